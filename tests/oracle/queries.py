@@ -1,0 +1,211 @@
+"""The posterior, as a sum over every hypothesis and every run of every trial."""
+
+import math
+from collections import defaultdict
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .prior import Hypothesis
+from .runs import Unsuitable, every_run, possible
+from .terms import TRUE, Term, assigned
+from .trials import NOTHING, Trial
+from .urn import probability_of_draws
+
+
+class Undefined(Exception):
+    """The data or the conditions have probability zero."""
+
+
+class Budget:
+    """Counts work instead of timing it, so that a seed gives the same case on any machine."""
+
+    def __init__(self, steps=math.inf):
+        self.steps = steps
+
+    def spend(self, steps, weight=1.0):
+        self.steps -= steps + getattr(weight, "size", 0) / 4000
+        if self.steps < 0:
+            raise Unsuitable("too slow by brute force")
+
+
+def trial_runs(hypothesis, observed, conditions=NOTHING, target=TRUE):
+    """Yield (probability, outcome) for each run of a trial.
+
+    The outcome is the target's value with the draws from generic tables, or None if the run
+    disagrees with what was observed or with the conditions, which are read after their own `do`.
+    """
+
+    def program(run):
+        trial = Trial(hypothesis, run)
+        scope = trial.scope(observed.assignments)
+        if not observed.holds(scope):
+            return None
+        scope = scope._replace(world=scope.world.setting(assigned(conditions.assignments, scope)))
+        if not conditions.holds(scope):
+            return None
+        return target.evaluate(scope), trial.draws()
+
+    return every_run(program)
+
+
+class Learner:
+    def __init__(self, statements, settings, observations, budget):
+        self.budget = budget
+        self.trials = [o.evidence for o in observations if o.is_trial for _ in range(o.times)]
+        self.facts = [o.evidence for o in observations if not o.is_trial and o.times]
+        self.prior = []
+        for weight, hypothesis in every_run(lambda run: Hypothesis(statements, settings, run)):
+            budget.spend(2, weight)
+            if possible(weight):
+                self.prior.append((weight, hypothesis))
+        if not self.prior:
+            raise Unsuitable("the requirements leave no hypothesis")
+        self.known_completions = {}
+
+    def completions(self, hypothesis, data):
+        """{draws from generic tables: the probability of all else} over runs that give the data."""
+        if not data:
+            return {(): 1.0}
+        if (hypothesis, data) not in self.known_completions:
+            found = defaultdict(float)
+            if len(data) == 1:
+                for weight, outcome in trial_runs(hypothesis, data[0]):
+                    self.budget.spend(1, weight)
+                    if outcome:
+                        found[outcome[1]] = found[outcome[1]] + weight
+            else:
+                for earlier, weight in self.completions(hypothesis, data[:-1]).items():
+                    for latest, chance in self.completions(hypothesis, data[-1:]).items():
+                        self.budget.spend(0.2, weight)
+                        draws = tuple(sorted(earlier + latest))
+                        found[draws] = found[draws] + weight * chance
+            self.known_completions[hypothesis, data] = found
+        return self.known_completions[hypothesis, data]
+
+    def masses(self, target, conditions, data, observed=NOTHING):
+        """A list of (joint probability with the data and the conditions, value of the target)."""
+        found = []
+        for prior, hypothesis in self.prior:
+            completions = self.completions(hypothesis, data)
+            if not completions:
+                continue
+            for chance, outcome in trial_runs(hypothesis, observed, conditions, target):
+                self.budget.spend(1, prior)
+                if outcome:
+                    value, draws = outcome
+                    self.budget.spend((len(completions) - 1) / 2)
+                    likelihood = sum(
+                        weight * probability_of_draws(earlier + draws)
+                        for earlier, weight in completions.items()
+                    )
+                    found.append((prior * likelihood * chance, value))
+        return found
+
+
+class Occasion(NamedTuple):
+    """The scope of a query's outermost expression."""
+
+    learner: Learner
+    on: int | None
+    after: int | None
+
+    def posterior(self, target, conditions):
+        trials = self.learner.trials[: self.after]
+        observed = trials.pop(self.on - 1) if self.on else NOTHING
+        return self.learner.masses(target, conditions, (*self.learner.facts, *trials), observed)
+
+    def prior(self, target, conditions):
+        return self.learner.masses(target, conditions, ())
+
+
+class Query(NamedTuple):
+    question: Any
+    on: int | None = None
+    after: int | None = None
+
+    @property
+    def text(self):
+        on = f" on trial {self.on}" if self.on else ""
+        after = "" if self.after is None else f" after trial {self.after}"
+        return f"query {self.question.text}{on}{after}"
+
+    def answer(self, learner):
+        try:
+            return float(self.question.evaluate(Occasion(learner, self.on, self.after)))
+        except Undefined:
+            return None
+
+
+def total(masses):
+    return sum(np.sum(mass) for mass, _ in masses)
+
+
+def average(masses):
+    if not masses:
+        raise Undefined
+    return sum(np.sum(mass * value) for mass, value in masses) / total(masses)
+
+
+def call_text(name, target, conditions):
+    return f"{name}({target.text}{f' | {conditions.text}' if conditions.text else ''})"
+
+
+def mean(target, conditions=NOTHING, name="mean"):
+    def evaluate(occasion):
+        return average(occasion.posterior(target, conditions))
+
+    return Term(call_text(name, target, conditions), evaluate)
+
+
+def probability(target, conditions=NOTHING):
+    return mean(target, conditions, "P")
+
+
+def sd(target, conditions=NOTHING):
+    def evaluate(occasion):
+        masses = occasion.posterior(target, conditions)
+        centre = average(masses)
+        return math.sqrt(average([(mass, (value - centre) ** 2) for mass, value in masses]))
+
+    return Term(call_text("sd", target, conditions), evaluate)
+
+
+def support(proposition, conditions=NOTHING):
+    def log_odds(masses):
+        sides = [total([pair for pair in masses if pair[1] == side]) for side in (True, False)]
+        if not any(sides):
+            raise Undefined
+        holds, fails = (math.log(side) if side else -math.inf for side in sides)
+        return holds - fails
+
+    def evaluate(occasion):
+        before = log_odds(occasion.prior(proposition, conditions))
+        if math.isinf(before):
+            raise Undefined  # One side has no likelihood to compare.
+        return log_odds(occasion.posterior(proposition, conditions)) - before
+
+    return Term(call_text("support", proposition, conditions), evaluate)
+
+
+def log_evidence():
+    def evaluate(occasion):
+        masses = occasion.posterior(TRUE, NOTHING)
+        if not masses:
+            raise Undefined
+        return math.log(total(masses) / total(occasion.prior(TRUE, NOTHING)))
+
+    return Term("log_evidence()", evaluate)
+
+
+def inner_probability(target, conditions=NOTHING):
+    """A `P` inside a query: a number about the hypothesis. Not for theories with `generic`."""
+
+    def evaluate(scope):
+        runs = trial_runs(scope.hypothesis, NOTHING, conditions, target)
+        agreeing = [(chance, outcome[0]) for chance, outcome in runs if outcome]
+        if not agreeing:
+            raise Unsuitable("an inner P whose conditions some hypothesis rules out")
+        return sum(chance * value for chance, value in agreeing) / sum(c for c, _ in agreeing)
+
+    return Term(call_text("P", target, conditions), evaluate)

@@ -1,0 +1,35 @@
+"""The engine agrees with brute force on random theories."""
+
+import random
+
+import oracle
+import pytest
+from hypothesis import HealthCheck, Phase, given, note, settings
+from hypothesis import strategies as st
+
+import tbci
+
+# Any of oracle.FAMILIES.
+FAMILIES = ["core"]
+
+
+def close_to(value):
+    return None if value is None else pytest.approx(value, rel=1e-8, abs=1e-8)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@settings(
+    max_examples=150,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    phases=[Phase.generate],  # A smaller seed isn't a smaller theory, so shrinking gains nothing.
+    report_multiple_bugs=False,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+@given(seed=st.integers(0, 2**32))
+def test_answers_match_brute_force(family, seed):
+    case = oracle.random_case(random.Random(seed), family)
+    note(case.text)
+    answers = [answer.value for answer in tbci.compile(case.text).query()]
+    assert answers == [close_to(value) for value in case.expected()]
