@@ -1,0 +1,1 @@
+"""Answers to judge errors by. They share no code with tbci."""
