@@ -1,0 +1,17 @@
+"""Theory-based causal induction: from a readable theory to answers about causes."""
+
+from tbci.diagnostics import Diagnostic, TheoryError
+from tbci.results import Answers
+from tbci.study.answers import Answer
+from tbci.theory import Theory, compile, load, theories
+
+__all__ = [
+    "Answer",
+    "Answers",
+    "Diagnostic",
+    "Theory",
+    "TheoryError",
+    "compile",
+    "load",
+    "theories",
+]

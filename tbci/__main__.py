@@ -1,0 +1,3 @@
+from tbci.cli import main
+
+main(prog_name="tbci")

@@ -1,0 +1,161 @@
+"""Forms that list their causes in braces."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from tbci import mistakes
+from tbci.compiler import expressions, names
+from tbci.compiler.ontology import Predicate
+from tbci.compiler.scope import TRUTH, Code, Env, Scope
+from tbci.diagnostics import Errors, nearest
+from tbci.model import ops
+from tbci.model.atoms import Atom, Read
+from tbci.model.distributions import PROBABILITY
+from tbci.model.forms import Form
+from tbci.model.noisy_or import Cause, NoisyOr
+from tbci.model.terms import Expr, Substitution, age, leaves, subterms
+from tbci.syntax import tree
+
+
+class Match(NamedTuple):
+    """One binding of an entry, for one effect."""
+
+    atoms: tuple[Atom, ...]
+    present: Expr
+    gate: Expr
+    """Whether its edges exist and its `where` holds, and no earlier binding is the same cause."""
+    env: Env
+
+
+class CheckedEntry:
+    def __init__(self, entry: tree.Entry, scope: Scope) -> None:
+        self.entry = entry
+        self.is_background = len(entry.keys) == 1 and entry.keys[0].span.text == "background"
+        keys = () if self.is_background else entry.keys
+        self._kinds = names.free_variables([keys, entry.where, entry.value, entry.delay], scope)
+        if self.is_background:
+            self._kinds = {}
+        self.scope = scope.declaring({name: kind.type for name, kind in self._kinds.items()})
+        self._keys = [self._key(key) for key in keys]
+        self._where = entry.where and expressions.expect(entry.where, self.scope, TRUTH)
+        params = scope.unit.ontology.params
+        self._switched = bool(entry.where) and any(
+            call.name in params for call in tree.nodes_in(entry.where, tree.Call)
+        )
+
+    def _key(self, key: tree.Node) -> Code:
+        predicates = self.scope.unit.ontology.predicates
+        code = (
+            expressions.expect(key, self.scope, TRUTH)
+            if not names.is_new(key, self.scope)
+            else None
+        )
+        if code is None or not any(
+            call.name in predicates for call in tree.nodes_in(key, tree.Call)
+        ):
+            hint = nearest(key.span.text, ["background", *predicates], "a cause is an atom")
+            raise mistakes.NOT_A_CAUSE.at(key.span, text=key.span.text, hint=hint)
+        return code
+
+    def matches(self, effect: Atom, env: Env) -> Iterator[Match]:
+        assert env.reads is not None
+        taken: dict[Expr, Expr] = {}
+        entities = self.scope.unit.entities
+        for bindings, gate in entities.bindings(self._kinds, self.entry.span, self._among(effect)):
+            bound = env.binding(bindings)
+            for atoms, present, linked in self._literals(effect, bound):
+                holds = ops.and_(gate, self._where.run(bound)) if self._where else gate
+                if holds != 0 or self._switched:  # another value of a param would read them
+                    env.reads.update(atoms)
+                acts = ops.and_(holds, linked, ops.not_(taken.get(present, 0.0)))
+                if acts != 0:
+                    taken[present] = ops.or_(taken.get(present, 0.0), acts)
+                    yield Match(
+                        atoms, present, acts, bound._replace(guard=ops.and_(env.guard, acts))
+                    )
+
+    def _literals(self, effect: Atom, env: Env) -> Iterator[tuple[tuple[Atom, ...], Expr, Expr]]:
+        """The cause's atoms, whether it is present, and whether they all have their edges."""
+        raw = env._replace(reads=None, masked=False)
+        whole = ops.and_(*[key.run(raw) for key in self._keys])
+        for present, picked in alternatives(whole):
+            found = [leaf for leaf in leaves(present) if isinstance(leaf, Read)]
+            atoms = tuple(read.atom for read in sorted(found, key=age))
+            linked = ops.and_(picked, *[effect.causes.get(atom, 0.0) for atom in atoms])
+            if linked != 0 and present != 0:
+                yield atoms, present, linked
+
+    def _among(self, effect: Atom) -> list[list[int]] | None:
+        """For each variable, the entities that could make the cause one of the effect's."""
+        entities, predicates = self.scope.unit.entities, self.scope.unit.ontology.predicates
+        options: dict[str, list[int]] = {}
+        for call in tree.nodes_in(self.entry.keys if self._kinds else None, tree.Call):
+            for place, arg in enumerate(call.args if call.name in predicates else ()):
+                if (kind := self._kinds.get(arg.span.text)) and arg.span.text not in options:
+                    causes = entities.indices_among(predicates[call.name], effect.causes)
+                    found = {index[place] for index in causes}
+                    options[arg.span.text] = sorted(filter(kind.admits, found))
+        return [
+            options[v] if v in options else entities.candidates(k) for v, k in self._kinds.items()
+        ]
+
+
+def alternatives(present: Expr) -> Iterator[tuple[Expr, Expr]]:
+    """A cause whose atoms the hypothesis picks, as each cause that it may be and when it is."""
+    for term in subterms([present]):
+        if term.op is ops.select and not any(isinstance(x, Read) for x in leaves(term.args[0])):
+            index, *options = term.args
+            for place, option in enumerate(options):
+                if (picked := ops.equal(index, float(place))) != 0:
+                    for inner, also in alternatives(Substitution({term: option})(present)):
+                        yield inner, ops.and_(picked, also)
+            return
+    yield present, 1.0
+
+
+def checked_entries(body: tree.Drawn, scope: Scope) -> list[CheckedEntry]:
+    expressions.check_arity(body.call, [])
+    errors, entries = Errors(), []
+    for entry in body.entries or ():
+        with errors:
+            entries.append(CheckedEntry(entry, scope))
+    errors.raise_any()
+    backgrounds = [
+        entry.entry for entry in entries if entry.is_background and not entry.entry.where
+    ]
+    if len(backgrounds) > 1:
+        raise mistakes.LISTED_TWICE.at(backgrounds[1].span, name="background")
+    return entries
+
+
+def noisy_or(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Callable[[Atom, Env], Form]:
+    name = body.call.name
+    if predicate.type != TRUTH:
+        raise mistakes.FORM_TYPE.at(body.span, form=name, want=TRUTH, name=predicate.name)
+    entries = checked_entries(body, scope)
+    all_prevent = name == "noisy_and_not"
+    if all_prevent and not any(entry.is_background for entry in entries):
+        raise mistakes.NEEDS_BACKGROUND.at(body.span, form=name)
+    strengths = []
+    for entry in entries:
+        if entry.entry.delay:
+            hint = "a delay belongs in `first_arrival`"
+            raise mistakes.MISPLACED.at(entry.entry.delay.span, text="after", hint=hint)
+        what = "the background" if entry.is_background else "a strength"
+        strengths.append(expressions.checked(entry.entry.value, entry.scope, what, PROBABILITY))
+
+    def ground(effect: Atom, env: Env) -> Form:
+        causes = []
+        for entry, strength in zip(entries, strengths, strict=True):
+            prevents = entry.entry.prevents or (all_prevent and not entry.is_background)
+            for match in entry.matches(effect, env):
+                value = strength.run(match.env)
+                scope.unit.note_uses([value], match.env.guard)
+                causes.append(
+                    Cause(match.atoms, match.present, ops.mul(match.gate, value), prevents)
+                )
+        return NoisyOr(dict(enumerate(causes)))
+
+    return ground

@@ -1,0 +1,140 @@
+"""Checks what follows `~`. The code that results gives a distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tbci import mistakes
+from tbci.compiler import expressions
+from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, Type, constant
+from tbci.diagnostics import nearest
+from tbci.model import distributions, ops
+from tbci.model.distributions import (
+    FAMILIES,
+    NON_NEGATIVE,
+    POSITIVE,
+    PROBABILITY,
+    Among,
+    Distribution,
+    Truncated,
+    Uniform,
+)
+from tbci.model.terms import Expr
+from tbci.syntax import tree
+
+
+def law(node: tree.Node, scope: Scope, wanted: Type | None, others: Sequence[str] = ()) -> Code:
+    """`others` are further names that could stand here, for the hint."""
+    if tree.is_operation(node, "()"):
+        return law(node.args[0], scope, wanted)
+    if tree.is_operation(node, "if"):
+        return _conditional(node, scope, wanted)
+    name = node.name if isinstance(node, tree.Call | tree.Aggregate) else node.span.text
+    if isinstance(node, tree.Aggregate) and name == "choice":
+        return _choice_over(node, scope)
+    if isinstance(node, tree.Call) and name in FAMILIES:
+        return _family(node, scope)
+    if isinstance(node, tree.Call) and name in _SPECIAL:
+        return _SPECIAL[name](node, scope, wanted)
+    hint = nearest(name, [*FAMILIES, *_SPECIAL, *others], "for a fixed value, write `=` for `~`")
+    raise mistakes.NOT_A_DISTRIBUTION.at(node.span, text=name, hint=hint)
+
+
+def _conditional(node: tree.Operation, scope: Scope, wanted: Type | None) -> Code:
+    test = expressions.expect(node.args[0], scope, TRUTH).run
+    then = law(node.args[1], scope, wanted)
+    otherwise = law(node.args[2], scope, then.type)
+    if then.type != otherwise.type and {then.type, otherwise.type} != {TRUTH, NUMBER}:
+        expressions.convert(otherwise, then.type, node.args[2])
+
+    def run(env: Env) -> Distribution:
+        holds = test(env)
+        first = then.run(env._replace(guard=ops.and_(env.guard, holds)))
+        second = otherwise.run(env._replace(guard=ops.and_(env.guard, ops.not_(holds))))
+        return distributions.either(holds, first, second)
+
+    return Code(then.type if then.type == otherwise.type else NUMBER, run)
+
+
+def _family(call: tree.Call, scope: Scope) -> Code:
+    family = FAMILIES[call.name]
+    expressions.check_arity(call, list(family.parameters))
+    codes = [
+        expressions.checked(arg, scope, f"the {name} of `{call.name}`", allowed)
+        for arg, (name, allowed) in zip(call.args, family.parameters.items(), strict=True)
+    ]
+
+    def run(env: Env) -> Distribution:
+        params = [code.run(env) for code in codes]
+        if family is Uniform:
+            width, what = ops.sub(params[1], params[0]), "the width of `uniform`"
+            scope.unit.check(width, what, POSITIVE, call.span, env.guard)
+        return family(*params)
+
+    return Code(NUMBER, run)
+
+
+def _bernoulli(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
+    expressions.check_arity(call, ["a probability"])
+    p = expressions.checked(call.args[0], scope, "a probability", PROBABILITY).run
+    return Code(TRUTH, lambda env: Among(0.0, 1.0, *distributions.coin(p(env)).params))
+
+
+def _weighted(values: list[Any], weights: list[Expr], total: Expr) -> Among:
+    return Among(*values, *[ops.log(ops.div(weight, total)) for weight in weights])
+
+
+def _choice(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
+    expressions.check_arity(call, ["a value"] * max(len(call.args), 1))
+    pairs = [arg.args if tree.is_operation(arg, ":") else (arg,) for arg in call.args]
+    if len({len(pair) for pair in pairs}) > 1:
+        raise mistakes.SOME_WEIGHTS.at(call.span)
+    type_ = wanted or expressions.type_of_values([pair[0] for pair in pairs], scope)
+    if type_.shape:
+        expressions.expect(pairs[0][0], scope, NUMBER)
+    values = [expressions.expect(pair[0], scope, type_) for pair in pairs]
+    weights = [
+        expressions.checked(pair[1], scope, "a weight", NON_NEGATIVE) if pair[1:] else None
+        for pair in pairs
+    ]
+
+    def run(env: Env) -> Distribution:
+        amounts = [(weight or constant(NUMBER, 1.0)).run(env) for weight in weights]
+        total = scope.unit.check(
+            ops.add(*amounts), "the total weight", POSITIVE, call.span, env.guard
+        )
+        return _weighted([value.run(env) for value in values], amounts, total)
+
+    return Code(type_, run)
+
+
+def _choice_over(node: tree.Aggregate, scope: Scope) -> Code:
+    inner, bindings = expressions.loops(node.over, scope)
+    value = expressions.expression(node.body, inner)
+
+    def run(env: Env) -> Distribution:
+        options = list(bindings(env))
+        weights = [counts for _, counts in options]
+        what = "the number of things to choose from"
+        total = scope.unit.check(ops.add(*weights), what, POSITIVE, node.span, env.guard)
+        return _weighted([value.run(bound) for bound, _ in options], weights, total)
+
+    return Code(value.type, run)
+
+
+def _truncated(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
+    expressions.check_arity(call, ["a distribution", "lo", "hi"])
+    inner = expressions.convert(law(call.args[0], scope, NUMBER), NUMBER, call.args[0])
+    low, high = (expressions.expect(arg, scope, NUMBER) for arg in call.args[1:])
+
+    def run(env: Env) -> Distribution:
+        result = Truncated(inner.run(env), low.run(env), high.run(env))
+        what = "the probability between the bounds"
+        scope.unit.check(ops.exp(result.log_mass), what, POSITIVE, call.span, env.guard)
+        return result
+
+    return Code(NUMBER, run)
+
+
+_SPECIAL = {"bernoulli": _bernoulli, "choice": _choice, "truncated": _truncated}

@@ -1,0 +1,330 @@
+"""Works out what a name means: a variable, an entity, a value, a param, an atom or a cell."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+from tbci import mistakes
+from tbci.compiler import expressions
+from tbci.compiler.ontology import Kind, Predicate, quoted
+from tbci.compiler.scope import (
+    NUMBER,
+    TEXT,
+    TRUTH,
+    Code,
+    Env,
+    Scope,
+    Type,
+    constant,
+    whole_number,
+)
+from tbci.compiler.spellings import TRUTH_SPELLINGS, label_index
+from tbci.diagnostics import Span, TheoryError, listed, nearest
+from tbci.model import distributions, ops
+from tbci.model.atoms import Atom, Domain, with_settings
+from tbci.model.terms import Expr
+from tbci.syntax import tree
+
+_VALUES = {"true": (TRUTH, 1.0), "false": (TRUTH, 0.0), "never": (NUMBER, math.inf)}
+_ASKS = ("P", "support", "mean", "sd", "quantile", "log_evidence", "chi_square", "produced")
+_LAWS = (*distributions.FAMILIES, "bernoulli", "choice", "truncated", "crp", "inverse_wishart")
+HOMES = {
+    "do": "`do(...)` stands by itself in an `observe`, or after the `|` of a query",
+    **dict.fromkeys(_ASKS, "it belongs in a query"),
+    **dict.fromkeys(_LAWS, "a distribution follows `~`"),
+}
+"""Names that mean something only in certain places, and where."""
+
+
+def literal(node: tree.Node, scope: Scope, wanted: Type) -> Code | None:
+    """A node that spells an entity, a named value or a text of the type that is wanted."""
+    if not (wanted.kind or wanted.labels or wanted == TEXT) or (label := tree.label(node)) is None:
+        return None
+    if isinstance(node, tree.Call) and label in scope.variables:
+        return None
+    if wanted.kind and label in wanted.kind.entities:
+        return constant(wanted, float(wanted.kind.entities[label]))
+    if label in wanted.labels:
+        return constant(wanted, float(wanted.labels.index(label)))
+    if wanted == TEXT:
+        return constant(TEXT, label)
+    if not isinstance(node, tree.Call) or is_new(node, scope):
+        raise unknown_value(label, wanted, node.span)
+    return None
+
+
+def unknown_value(label: str, wanted: Type, span: Span) -> TheoryError:
+    if kind := wanted.kind:
+        declared = f"the entities of that type are {listed(map(quoted, kind.entities))}"
+        advice = declared if kind.entities else f"declare it with `entities {kind.name}: {label}`"
+        advice = "hidden entities have no names" if kind.hidden else advice
+        hint = nearest(label, kind.entities, advice)
+        return mistakes.UNKNOWN_ENTITY.at(span, name=label, type=kind.name, hint=hint)
+    return mistakes.UNKNOWN_VALUE.at(
+        span, name=label, type=wanted, hint=nearest(label, wanted.labels)
+    )
+
+
+def _is_declared(name: str, scope: Scope) -> bool:
+    ontology = scope.unit.ontology
+    return name in scope.variables or name in ontology.params or name in ontology.predicates
+
+
+def _kinds_holding(label: str, scope: Scope) -> list[Kind]:
+    return [kind for kind in scope.unit.ontology.kinds.values() if label in kind.entities]
+
+
+def is_new(node: tree.Node, scope: Scope) -> bool:
+    """Whether a node is a bare name or text that means nothing so far."""
+    label = None if isinstance(node, tree.Number) else tree.label(node)
+    if label is None or _kinds_holding(label, scope):
+        return False
+    special = label in _VALUES or label == "trials"
+    return isinstance(node, tree.Text) or not (special or _is_declared(label, scope))
+
+
+def vagueness(node: tree.Node, scope: Scope) -> int:
+    """How much a node needs the other side of a comparison to say what its type is."""
+    if tree.is_call(node, "cell"):
+        return 2
+    if tree.label(node) is None:
+        return 0
+    return 0 if isinstance(node, tree.Call) and _is_declared(node.name, scope) else 1
+
+
+def entity_of_any_type(node: tree.Node, scope: Scope) -> Code | None:
+    label = tree.label(node) or ""
+    kinds = _kinds_holding(label, scope)
+    if len(kinds) > 1:
+        types = listed([kind.name for kind in kinds])
+        raise mistakes.AMBIGUOUS_ENTITY.at(node.span, name=label, types=types)
+    return constant(kinds[0].type, float(kinds[0].entities[label])) if kinds else None
+
+
+def built_in_value(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
+    name, unit = call.name, scope.unit
+    if name in _VALUES:
+        return constant(*_VALUES[name])
+    if name == "trials" and scope.ask:
+        return Code(NUMBER, lambda _: unit.trials())
+    if entity := entity_of_any_type(call, scope):
+        return entity
+    ontology = unit.ontology
+    if name in ontology.kinds:
+        raise mistakes.TYPE_AS_VALUE.at(call.span, name=name)
+    known = [*scope.variables, *ontology.predicates, *ontology.params, *_VALUES]
+    known += [entity for kind in ontology.kinds.values() for entity in kind.entities]
+    advice = "declare it with `predicate`, `param` or `entities`"
+    raise mistakes.UNKNOWN_NAME.at(call.span, name=name, hint=nearest(name, known, advice))
+
+
+def is_variable(node: tree.Node) -> bool:
+    """Whether an argument, in a rule or form, is a variable."""
+    return isinstance(node, tree.Call) and node.is_bare and node.name[0].isupper()
+
+
+def argument(node: tree.Node, kind: Kind, scope: Scope) -> Code:
+    if scope.capitals_are_variables and is_variable(node) and node.span.text not in scope.variables:
+        raise mistakes.UNBOUND_VARIABLE.at(node.span, name=node.span.text, type=kind.name)
+    return expressions.expect(node, scope, kind.type)
+
+
+def free_variables(nodes: Iterable[object], scope: Scope) -> dict[str, Kind]:
+    """The variables of a rule or form that aren't bound yet, typed by where they stand."""
+    found: dict[str, Kind] = {}
+    for node in nodes:
+        bound = {loop.variable for loop in tree.nodes_in(node, tree.Loop)} | set(scope.variables)
+        for call in tree.nodes_in(node, tree.Call):
+            kinds = scope.unit.ontology.argument_kinds(call.name) if call.args else ()
+            for arg, kind in zip(call.args, kinds, strict=False):
+                if is_variable(arg) and (name := arg.span.text) not in bound:
+                    first = found.setdefault(name, kind)
+                    found[name] = kind if first in kind.lineage() else first
+    return found
+
+
+def declared(call: tree.Call, scope: Scope) -> Code | None:
+    name, unit = call.name, scope.unit
+    if call.is_bare and name in scope.variables:
+        return Code(scope.variables[name], lambda env: env.bindings[name])
+    if name not in unit.ontology.params and name not in unit.ontology.predicates:
+        return None
+    kinds = unit.ontology.argument_kinds(name)
+    built_in = name in HOMES or name in ops.FUNCTIONS or name in expressions.AGGREGATES
+    if built_in and not call.is_bare and (not kinds or (name in _ASKS and not scope.atoms)):
+        return None  # a predicate may be called P, and `P(P)` still asks about it
+    if name in unit.ontology.predicates:
+        return _atom_value(call, scope)
+    type_, args = unit.params.type(name, call.span), expressions.arguments(call, kinds, scope)
+    if not kinds:
+        return Code(type_, lambda _: unit.params.value(name, ()))
+    return Code(
+        type_,
+        lambda env: unit.entities.indexed(lambda i: unit.params.value(name, i), kinds, args(env)),
+    )
+
+
+def predicate_of(node: tree.Node, scope: Scope) -> tuple[Predicate, tree.Call]:
+    predicates = scope.unit.ontology.predicates
+    if not isinstance(node, tree.Call) or node.name in scope.unit.ontology.params:
+        raise mistakes.NOT_AN_ATOM.at(node.span, text=node.span.text)
+    if node.name not in predicates:
+        hint = nearest(node.name, predicates, f"declare it with `predicate {node.name}`")
+        raise mistakes.UNKNOWN_NAME.at(node.name_span, name=node.name, hint=hint)
+    return predicates[node.name], node
+
+
+def over_atoms(node: tree.Node, scope: Scope) -> Callable[[Env, Callable[[Atom], Any]], Any]:
+    """Applies a function to the atom that a node names, which the hypothesis may decide."""
+    predicate, call = predicate_of(node, scope)
+    args, entities = expressions.arguments(call, predicate.kinds, scope), scope.unit.entities
+
+    def run(env: Env, value: Callable[[Atom], Any]) -> Any:
+        atoms = entities.atoms(predicate)
+        if not predicate.kinds:
+            return value(atoms[()])
+        return entities.indexed(lambda index: value(atoms[index]), predicate.kinds, args(env))
+
+    return run
+
+
+def one_atom(node: tree.Node, scope: Scope) -> Callable[[Env], Atom]:
+    predicate, call = predicate_of(node, scope)
+    args, entities = expressions.arguments(call, predicate.kinds, scope), scope.unit.entities
+
+    def run(env: Env) -> Atom:
+        index = tuple(whole_number(arg, node.span, "which atom this is") for arg in args(env))
+        return entities.atoms(predicate)[index]
+
+    return run
+
+
+def _atom_value(call: tree.Call, scope: Scope) -> Code:
+    predicate, atoms = scope.unit.ontology.predicates[call.name], over_atoms(call, scope)
+    if not scope.atoms:
+        hint = f"ask for `P({call.span.text})`" if scope.ask else "use params, subtypes and edges"
+        raise mistakes.ATOM_NOT_ALLOWED.at(
+            call.span, text=call.span.text, place=scope.place, hint=hint
+        )
+    if scope.effect:
+        scope.unit.rules.check_linked(call, scope.effect)
+    return Code(predicate.type, lambda env: atoms(env, lambda atom: read(atom, env, call.span)))
+
+
+def read(atom: Atom, env: Env, span: Span) -> Any:
+    value: Expr = atom.read(env.world)
+    if atom.domain.kind == "numbered":
+        value = ops.lookup(atom.domain.numbers, value)
+    if env.reads is not None:
+        env.reads.add(atom)
+    if not env.masked or env.effect is None or (edge := env.effect.causes.get(atom, 0.0)) == 1:
+        return value
+    if atom.domain.kind == "named" and ops.and_(env.guard, ops.not_(edge)) != 0:
+        raise mistakes.MAY_LACK_EDGE.at(span, cause=atom.name, effect=env.effect.name)
+    return ops.and_(edge, value) if atom.domain.kind == "boolean" else ops.where(edge, value, 0.0)
+
+
+def stored(domain: Domain, value: Expr, span: Span) -> Expr:
+    """A value of an atom's type, as the atom holds it."""
+    if domain.kind != "numbered":
+        return value
+    if ops.or_(*[ops.equal(value, number) for number in domain.numbers]) == 0:
+        raise unknown_value(f"{value:g}", Type("named", domain.labels), span)
+    return ops.position(value, domain.numbers)
+
+
+def settings(nodes: Sequence[tree.Node], scope: Scope) -> Callable[[Env], dict[Atom, Expr]]:
+    """The interventions that are listed in `do(...)` or in `[...]`."""
+    parts = []
+    for node in nodes:
+        target, value = node, None
+        if tree.is_operation(node, "not", "="):
+            target, value = node.args[0], node.args[1] if node.operator == "=" else None
+        predicate, _ = predicate_of(target, scope)
+        if value is None and predicate.type != TRUTH:
+            raise mistakes.NEEDS_VALUE.at(node.span, text=target.span.text)
+        plain = constant(TRUTH, float(target is node))
+        code = plain if value is None else expressions.expect(value, scope, predicate.type)
+        parts.append((one_atom(target, scope), code.run, node.span))
+
+    def run(env: Env) -> dict[Atom, Expr]:
+        values: dict[Atom, Expr] = {}
+        for target, value, span in parts:
+            atom = target(env)
+            setting = stored(atom.domain, value(env), span)
+            if values.setdefault(atom, setting) != setting:
+                raise mistakes.SET_BOTH_WAYS.at(span, atom=atom.name)
+        return values
+
+    return run
+
+
+def _in_world(node: tree.Operation, scope: Scope) -> Code:
+    if not scope.worlds:
+        hint = "counterfactual worlds belong in queries"
+        raise mistakes.MISPLACED.at(node.span, text=node.span.text, hint=hint)
+    code, changes = expressions.expression(node.args[0], scope), settings(node.args[1:], scope)
+
+    def run(env: Env) -> Any:
+        return code.run(env._replace(world=with_settings(env.world, changes(env).items())))
+
+    return Code(code.type, run)
+
+
+def _edge(node: tree.Operation, scope: Scope) -> Code:
+    causes, effects = (over_atoms(arg, scope) for arg in node.args)
+    predicate, rules = predicate_of(node.args[1], scope)[0], scope.unit.rules
+
+    def run(env: Env) -> Any:
+        rules.ground_into(predicate, node.span)
+        return effects(env, lambda effect: causes(env, lambda c: effect.causes.get(c, 0.0)))
+
+    return Code(TRUTH, run)
+
+
+def _membership(node: tree.Operation, scope: Scope) -> Code:
+    subject, right = node.args
+    if right.span.text not in scope.unit.ontology.kinds and not is_new(subject, scope):
+        type_ = expressions.expression(subject, scope).type
+        if not type_.kind:  # `Level(x) is high` can mean only one thing
+            return expressions.expression(node._replace(operator="="), scope)
+    kind, entities = scope.unit.ontology.kind(right), scope.unit.entities
+    entity = expressions.expect(subject, scope, kind.type).run
+    return Code(
+        TRUTH,
+        lambda env: entities.indexed(
+            lambda i: entities.is_a(i[0], kind), [kind.root], [entity(env)]
+        ),
+    )
+
+
+OPERATIONS = {"world": _in_world, "->": _edge, "is": _membership}
+
+
+def cell(call: tree.Call, scope: Scope, wanted: Type) -> Code:
+    if not scope.cells:
+        hint = "`cell` belongs in `set`, `observe`, `rated`, `column`, and the `where` of `data`"
+        raise mistakes.MISPLACED.at(call.span, text=call.span.text, hint=hint)
+    expressions.check_arity(call, ["a column's name", "a trial"][: max(len(call.args), 1)])
+    column, span = expressions.expect(call.args[0], scope, TEXT).run, call.span
+    trial = expressions.expect(call.args[1], scope, NUMBER).run if call.args[1:] else None
+
+    def run(env: Env) -> Any:
+        if env.cells is None:
+            raise mistakes.NO_TABLE.at(span)
+        if wanted == NUMBER or trial:
+            number = whole_number(trial(env), span, "a trial's number") if trial else None
+            return env.cells.number(column(env), span, number)
+        text = env.cells.text(column(env), span)
+        if wanted == TEXT:
+            return text
+        if wanted == TRUTH and text.casefold() in TRUTH_SPELLINGS:
+            return TRUTH_SPELLINGS[text.casefold()]
+        index = label_index(text, wanted.kind.entities if wanted.kind else wanted.labels)
+        if index is None:
+            raise unknown_value(text, wanted, span)
+        return float(index)
+
+    return Code(NUMBER if trial or wanted.shape else wanted, run)

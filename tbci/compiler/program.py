@@ -1,0 +1,178 @@
+"""Gathers a theory's statements from its files, following `use`."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from tbci import limits, mistakes, resources
+from tbci.diagnostics import Errors, Source, Span, nearest
+from tbci.syntax import tree
+from tbci.syntax.parser import parse
+
+S = TypeVar("S")
+
+_IN_CONDITIONS = (
+    *(tree.Entities, tree.Set, tree.Constraint, tree.Observe),
+    *(tree.Data, tree.Estimate, tree.Query),
+)
+
+
+class Files(NamedTuple):
+    """What a theory may read, besides the bundled theories."""
+
+    anywhere: bool = False
+    within: Path | None = None
+
+    def resolve(self, name: str, span: Span) -> Path:
+        """The file that a statement names, relative to the statement's own file."""
+        folder = span.source.folder or self.within or Path()
+        try:
+            path = (folder / name).resolve()
+        except (OSError, ValueError) as error:
+            raise mistakes.UNREADABLE.at(span, name=name, reason=error, hint="") from None
+        allowed = [resources.THEORIES, *filter(None, [self.within])]
+        if not (self.anywhere or any(map(path.is_relative_to, allowed))):
+            raise mistakes.FILE_NOT_ALLOWED.at(span, name=name)
+        return path
+
+
+def shown_path(path: Path) -> str:
+    for folder in (Path.cwd(), resources.THEORIES.parent):
+        if path.is_relative_to(folder):
+            return str(path.relative_to(folder))
+    return str(path)
+
+
+def read_bytes(path: Path, span: Span | None, limit: int) -> bytes:
+    name = shown_path(path)
+    try:
+        with path.open("rb") as file:
+            too_large = os.fstat(file.fileno()).st_size > limit
+            raw = b"" if too_large else file.read(None if path.is_file() else limit + 1)
+    except OSError as error:
+        raise mistakes.UNREADABLE.at(span, name=name, reason=error.strerror, hint="") from None
+    if too_large or len(raw) > limit:
+        raise mistakes.FILE_TOO_LARGE.at(span, name=name, limit=limit)
+    return raw
+
+
+def _read_source(path: Path, span: Span | None) -> Source:
+    try:
+        text = read_bytes(path, span, limits.THEORY_BYTES).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise mistakes.NOT_UTF8.at(span, name=shown_path(path)) from None
+    return Source(shown_path(path), text, path.parent)
+
+
+class Program(NamedTuple):
+    """Statements in the order read: a used file's come before those of the file that uses it."""
+
+    statements: tuple[tree.Statement, ...] = ()
+    loaded: tuple[tuple[Path, frozenset[Source]], ...] = ()
+    """Each file read, with its own source and those of all that it uses."""
+
+    def of_kind(self, kind: type[S]) -> list[S]:
+        return [statement for statement in self.statements if isinstance(statement, kind)]
+
+    def with_source(
+        self, source: Source, files: Files, path: Path | None = None, keyword: str | None = None
+    ) -> Program:
+        """This program, as if `source` used it."""
+        loader = _Loader(self, files)
+        earlier = {statement.span.source for statement in self.statements}
+        loader.add(source, path, earlier, keyword)
+        return Program(tuple(loader.statements), tuple(loader.loaded.items()))
+
+    def with_file(self, name: str, files: Files) -> Program:
+        """This program, as if a file or a bundled theory used it."""
+        path = Path(name)
+        if not os.path.isfile(path):
+            path = resources.bundled_path(name) or path
+        if not os.path.exists(path):
+            hint = nearest(path.stem, resources.bundled_names(), "`tbci theories` lists the names")
+            reason = "there is no such file or bundled theory"
+            raise mistakes.UNREADABLE.at(None, name=name, reason=reason, hint=hint)
+        if (path := path.resolve()) in dict(self.loaded):
+            return self
+        return self.with_source(_read_source(path, None), files, path)
+
+    def adding(self, statements: Iterable[tree.Statement]) -> Program:
+        return self._replace(statements=(*self.statements, *statements))
+
+
+class _Loader:
+    def __init__(self, program: Program, files: Files) -> None:
+        self.statements = list(program.statements)
+        self.loaded = dict(program.loaded)
+        self._files = files
+        self._depth = 0
+
+    def add(
+        self, source: Source, path: Path | None, used: set[Source], keyword: str | None = None
+    ) -> frozenset[Source]:
+        if path:
+            self.loaded[path] = frozenset([source])
+        own = parse(source, keyword)
+        errors = Errors()
+        for statement in own:
+            with errors:
+                if isinstance(statement, tree.Use):
+                    used |= self._use(statement)
+                elif isinstance(statement, tree.Condition):
+                    _check_condition(statement)
+        errors.raise_any()
+        replaced = {name for statement in own for name in _defines(statement)}
+        self.statements = [
+            statement
+            for statement in self.statements
+            if statement.span.source not in used or replaced.isdisjoint(_depends(statement))
+        ]
+        self.statements += [statement for statement in own if not isinstance(statement, tree.Use)]
+        sources = frozenset([source, *used])
+        if path:
+            self.loaded[path] = sources
+        return sources
+
+    def _use(self, use: tree.Use) -> frozenset[Source]:
+        path = (
+            self._files.resolve(use.name, use.span)
+            if use.is_path
+            else resources.bundled_path(use.name)
+        )
+        if path is None:
+            hint = nearest(
+                use.name, resources.bundled_names(), f'for a file, use "{use.name}.theory"'
+            )
+            raise mistakes.UNKNOWN_THEORY.at(use.span, name=use.name, hint=hint)
+        if path in self.loaded:
+            return self.loaded[path]
+        if self._depth >= limits.NESTING:
+            raise mistakes.TOO_DEEP.at(use.span, limit=limits.NESTING)
+        self._depth += 1
+        try:
+            return self.add(_read_source(path, use.span), path, set())
+        finally:
+            self._depth -= 1
+
+
+def _check_condition(condition: tree.Condition) -> None:
+    for statement in condition.statements:
+        if not isinstance(statement, _IN_CONDITIONS):
+            raise mistakes.NOT_IN_CONDITION.at(statement.span)
+
+
+def _defines(statement: tree.Statement) -> Iterator[tuple[str, str]]:
+    if isinstance(statement, tree.Param):
+        yield "param", statement.name
+    elif isinstance(statement, tree.Form):
+        yield "form", statement.head.name
+
+
+def _depends(statement: tree.Statement) -> Iterator[tuple[str, str]]:
+    """The definitions whose replacement removes this statement."""
+    yield from _defines(statement)
+    if isinstance(statement, tree.Set):
+        yield "param", statement.target.name

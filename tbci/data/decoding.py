@@ -1,0 +1,242 @@
+"""Turns the rows of a table into trials."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci import limits, mistakes
+from tbci.compiler.entities import Entities
+from tbci.compiler.spellings import TRUTH_SPELLINGS, label_index
+from tbci.data.cells import Rows
+from tbci.data.headers import Layout, Target
+from tbci.data.table import Table, as_number, is_missing
+from tbci.data.trials import Block
+from tbci.diagnostics import listed, nearest
+from tbci.model.atoms import Atom, Domain
+from tbci.model.tallies import distinct_rows
+from tbci.model.terms import Array
+from tbci.syntax import tree
+
+_FORCED_CELL = re.compile(r"do\s*\((.*)\)", re.IGNORECASE)
+
+
+class Decoded(NamedTuple):
+    block: Block
+    entry_of_row: Array
+    """For each of the rows read, its entry in the block."""
+    unobserved_cells: int
+
+
+def in_order_of_appearance(keys: Array) -> tuple[Array, Array]:
+    """Numbers the distinct rows of `keys` as they first appear: each one's row, each row's number."""
+    first, kinds = distinct_rows(keys)
+    order = np.argsort(first)
+    return first[order], np.argsort(order)[kinds]
+
+
+def codes_of(table: Table, columns: list[int], rows: Array) -> Array:
+    return np.array([table.column(i).codes[rows] for i in columns], int).reshape(-1, len(rows)).T
+
+
+def decode(
+    statement: tree.Data, part: Rows, layout: Layout, entities: Entities, cases: int
+) -> Decoded:
+    table, rows = part.table, part.rows
+    owner = np.zeros(len(rows), int) if part.cases is None else part.cases
+    if statement.per or statement.as_one_trial:
+        per = [table.index(statement.per, statement.span)] if statement.per else []
+        starts, entry_of_row = in_order_of_appearance(
+            np.column_stack([owner, codes_of(table, per, rows)])
+        )
+        read, trial_of, kinds = rows, entry_of_row, np.arange(len(starts))
+    else:
+        used = [c for t in layout.targets for c in (*t.columns, *t.args) if isinstance(c, int)]
+        first, kinds = distinct_rows(
+            codes_of(table, used + [layout.do] * (layout.do is not None), rows)
+        )
+        starts = entry_of_row = np.arange(len(rows))
+        read, trial_of = rows[first], np.arange(len(first))
+    sheet = _Sheet(table, layout, entities, read, trial_of)
+    counts = _counts(table, layout.count, rows, starts, entry_of_row)
+    blanks = np.bincount(trial_of, sheet.blanks, len(sheet.values))
+    repeats = cases if part.cases is None else 1
+    block = Block(
+        list(sheet.columns),
+        sheet.values,
+        sheet.forced,
+        np.repeat(np.arange(cases), len(starts)) if part.cases is None else owner[starts],
+        np.tile(kinds, repeats),
+        np.tile(counts, repeats),
+        lambda entry: table.place(rows[starts[entry % len(starts)]]),
+    )
+    return Decoded(block, entry_of_row, int(blanks[kinds].sum()))
+
+
+def _counts(
+    table: Table, index: int | None, rows: Array, starts: Array, entry_of_row: Array
+) -> Array:
+    if index is None:
+        return np.ones(len(starts))
+    counts = table.numbers(index, rows)
+    if not (fine := (counts >= 0) & (counts <= limits.TRIALS) & (counts == np.floor(counts))).all():
+        raise table.error(
+            mistakes.BAD_CELL, rows[fine.argmin()], index, want="a number of trials", hint=""
+        )
+    if (differs := counts != counts[starts][entry_of_row]).any():
+        raise table.error(mistakes.ROWS_DISAGREE, rows[differs.argmax()], index, what="the count")
+    shared: Array = counts[starts]
+    return shared
+
+
+class _Sheet:
+    """The values and interventions that some rows give to the trials that they belong to."""
+
+    def __init__(
+        self, table: Table, layout: Layout, entities: Entities, rows: Array, trials: Array
+    ) -> None:
+        self._table, self._entities, self._rows, self._trials = table, entities, rows, trials
+        self.columns: dict[Atom, int] = {}
+        places = [self._places(target) for target in layout.targets]
+        self.values = np.full((trials.max(initial=-1) + 1, len(self.columns)), np.nan)
+        self.forced = np.zeros(self.values.shape, bool)
+        self.blanks = np.zeros(len(rows))
+        filled = [(t, p) for t, p in zip(layout.targets, places, strict=True) if not t.forces]
+        _check_distinct([target for target, _ in filled], table)
+        for target, place in filled:
+            self._fill(target, place)
+        for target, place in zip(layout.targets, places, strict=True):
+            if target.forces:
+                codes, texts = table.column(target.columns[0])
+                self._force(
+                    np.array([_is_set(t) for t in texts], bool)[codes[rows]],
+                    place,
+                    target.columns[0],
+                )
+        if layout.do is not None:
+            by_column = {target.columns[0]: place for target, place in filled}
+            for chosen, column in self._listed(layout.do, by_column):
+                self._force(chosen, by_column[column], layout.do)
+
+    def _places(self, target: Target) -> Array:
+        """For each row, the column of `values` that holds the target's atom."""
+        varying = [arg for arg in target.args if isinstance(arg, int)]
+        first, kinds = distinct_rows(
+            codes_of(self._table, varying, self._rows if varying else np.zeros(1, int))
+        )
+        atoms = [self._atom(target, self._rows[at] if varying else -1) for at in first]
+        places = np.array([self.columns.setdefault(atom, len(self.columns)) for atom in atoms], int)
+        return np.broadcast_to(places[kinds], len(self._rows))
+
+    def _atom(self, target: Target, row: int) -> Atom:
+        index = []
+        for arg, kind in zip(target.args, target.predicate.kinds, strict=True):
+            name = arg if isinstance(arg, str) else self._table.text(row, arg)
+            entity = label_index(name, kind.root.entities)
+            if entity is None or not kind.admits(entity):
+                details = {
+                    "want": kind.type._replace(kind=kind),
+                    "hint": nearest(name, kind.root.entities),
+                }
+                if isinstance(arg, str):
+                    raise self._table.error(
+                        mistakes.UNKNOWN_HEADER, -1, target.columns[0], **details
+                    )
+                raise self._table.error(mistakes.BAD_CELL, row, arg, **details)
+            index.append(entity)
+        return self._entities.atoms(target.predicate)[tuple(index)]
+
+    def _fill(self, target: Target, places: Array) -> None:
+        table, index, domain = self._table, target.columns[0], target.predicate.domain
+        codes, texts = table.column(index)
+        codes = codes[self._rows]
+        wrapped = [_FORCED_CELL.fullmatch(text) for text in texts]
+        plain = [match[1].strip() if match else t for match, t in zip(wrapped, texts, strict=True)]
+        values = np.array([_value(text, domain) for text in plain], float)[codes]
+        if (wrong := values == -np.inf).any():
+            row = self._rows[wrong].min()
+            hint = nearest(
+                table.text(row, index), domain.labels, "an empty or NA cell is unobserved"
+            )
+            raise table.error(
+                mistakes.BAD_CELL, row, index, want=listed(domain.labels, last="or"), hint=hint
+            )
+        blank = np.isnan(values)
+        if target.predicate.given and blank.any():
+            why = f"{target.predicate.name} is given, so it can't be unobserved"
+            raise table.error(mistakes.EMPTY_CELL, self._rows[blank].min(), index, why=why)
+        self.blanks += blank
+        cells, seen = (self._trials[~blank], places[~blank]), values[~blank]
+        before = self.values[cells]
+        self.values[cells[0][::-1], cells[1][::-1]] = seen[::-1]
+        if (clash := (self.values[cells] != seen) | (~np.isnan(before) & (before != seen))).any():
+            atom = list(self.columns)[cells[1][clash.argmax()]]
+            raise table.error(
+                mistakes.ROWS_DISAGREE, self._rows[~blank][clash.argmax()], index, what=atom.name
+            )
+        if any(wrapped):
+            self._force(np.array([bool(match) for match in wrapped])[codes], places, index)
+
+    def _force(self, chosen: Array, places: Array, index: int) -> None:
+        cells = self._trials[chosen], places[chosen]
+        if (blank := np.isnan(self.values[cells])).any():
+            atom = list(self.columns)[cells[1][blank.argmax()]]
+            raise self._table.error(
+                mistakes.FORCED_TO_NOTHING, self._rows[chosen][blank].min(), index, atom=atom.name
+            )
+        self.forced[cells] = True
+
+    def _listed(self, index: int, known: dict[int, Array]) -> Iterator[tuple[Array, int]]:
+        """For each column that a `do` column lists, the rows that list it."""
+        table = self._table
+        codes, texts = table.column(index)
+        codes = codes[self._rows]
+        for code in np.unique(codes):
+            text = texts[code]
+            words = (
+                [text]
+                if table.find(text) is not None
+                else re.findall(r"(?:\(.*?\)|[^\s+,;])+", text)
+            )
+            for word in words if _is_set(text) or table.find(text) in known else ():
+                column = table.find(word)
+                if column is None and re.fullmatch(r"[0-9]{1,9}(\.0)?", word):
+                    column = int(float(word)) - 1
+                if column is None or column not in known:
+                    hint = nearest(
+                        word,
+                        [table.headers[c] for c in known],
+                        "list columns by header, or by number from 1",
+                    )
+                    row = self._rows[codes == code].min()
+                    raise table.error(
+                        mistakes.BAD_CELL, row, index, want="a list of atoms' columns", hint=hint
+                    )
+                yield codes == code, column
+
+
+def _check_distinct(targets: list[Target], table: Table) -> None:
+    first: dict[object, Target] = {}
+    for target in targets:
+        other = first.setdefault((target.predicate, target.args), target)
+        if other.columns != target.columns:
+            header = table.headers[other.columns[0]]
+            raise table.error(mistakes.SAME_ATOM, -1, target.columns[0], other=header)
+
+
+def _is_set(text: str) -> bool:
+    return not is_missing(text) and TRUTH_SPELLINGS.get(text.casefold()) != 0
+
+
+def _value(text: str, domain: Domain) -> float:
+    """As the atom holds it: NaN if it is unobserved, and minus infinity if it is no value."""
+    if domain.kind == "boolean":
+        value = TRUTH_SPELLINGS.get(text.casefold().replace("−", "-"))
+    else:
+        value = label_index(text, domain.labels)
+    if value is None and domain.kind != "named" and (number := as_number(text)) in domain.numbers:
+        value = domain.numbers.index(number)
+    return value if value is not None else np.nan if is_missing(text) else -np.inf

@@ -1,0 +1,269 @@
+"""Works out what each column of a table is for."""
+
+from __future__ import annotations
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tbci import mistakes
+from tbci.compiler.expressions import check_arity
+from tbci.compiler.names import unknown_value
+from tbci.compiler.ontology import Kind, Ontology, Predicate
+from tbci.compiler.program import Program
+from tbci.compiler.spellings import matches
+from tbci.data.table import Table
+from tbci.diagnostics import Source, TheoryError, listed, nearest
+from tbci.model.atoms import Atom
+from tbci.syntax import tree
+from tbci.syntax.parser import parse
+
+Argument = str | int
+"""An entity's name, or the index of the column that names one on each row."""
+
+
+class Target(NamedTuple):
+    """The atom that some columns are about."""
+
+    columns: tuple[int, ...]
+    predicate: Predicate
+    args: tuple[Argument, ...]
+    forces: bool = False
+    """Whether the column says that the atom was set, and not what its value is."""
+
+
+class Layout(NamedTuple):
+    targets: list[Target]
+    count: int | None
+    do: int | None
+    unread: list[int]
+
+
+def columns_read_by(node: object) -> Iterator[str]:
+    for call in tree.nodes_in(node, tree.Call):
+        if tree.is_call(call, "cell") and call.args:
+            yield tree.label(call.args[0]) or ""
+
+
+def _pattern(text: str, ignore_case: bool) -> re.Pattern[str]:
+    parts = re.split(r"\{([^\W\d]\w*)\}", text.strip())
+    seen: set[str] = set()
+    for place, part in enumerate(parts):
+        if place % 2 == 0:
+            parts[place] = re.escape(part)
+        else:
+            parts[place] = f"(?P={part})" if part in seen else f"(?P<{part}>.+?)"
+            seen.add(part)
+    return re.compile("".join(parts), re.IGNORECASE if ignore_case else 0)
+
+
+def _filled(pattern: str, variables: dict[str, str]) -> str:
+    return re.sub(r"\{(\w+)\}", lambda match: variables.get(match[1], match[0]), pattern)
+
+
+class Headers:
+    """The headers that a theory can read."""
+
+    def __init__(self, program: Program, ontology: Ontology) -> None:
+        self._ontology = ontology
+        self._columns = program.of_kind(tree.Column)
+        tables = program.of_kind(tree.Data)
+        self._named = {name for data in tables for name in (*data.by, data.per or "") if name}
+        self._named.update(columns_read_by(program.statements))
+        amounts = [program.of_kind(tree.Set), [o.times for o in program.of_kind(tree.Observe)]]
+        self._amounts = set(columns_read_by(tuple(map(tuple, amounts))))
+        words = [*self._named, *ontology.predicates, "count", "do"]
+        words += [name for kind in ontology.kinds.values() for name in kind.entities]
+        self._words = {word.strip().casefold() for word in words}
+        self._patterns = [
+            _pattern(text, True) for column in self._columns for text in column.patterns
+        ]
+
+    def expects(self, header: str) -> bool:
+        folded = header.casefold()
+        if folded in self._words or folded.partition("(")[0].strip() in self._words:
+            return True
+        return any(pattern.fullmatch(header) for pattern in self._patterns)
+
+    def explicit_targets(self, table: Table) -> tuple[list[Target], dict[str, int]]:
+        """What `column` statements and headers that spell an atom say. They may name entities."""
+        targets: list[Target] = []
+        roles: dict[str, int] = {}
+        for statement in self._columns:
+            for columns, variables in self._matching(statement, table):
+                if self.check_column(statement) is None:
+                    roles[statement.meaning.span.text] = columns[0]
+                elif target := self._mapped(statement, columns, variables, table):
+                    targets.append(target)
+        taken = {*roles.values(), *(column for target in targets for column in target.columns)}
+        for index in range(len(table.headers)):
+            if index not in taken and (target := self._spelt_in_full(table, index)):
+                targets.append(target)
+        return targets, roles
+
+    def layout(self, table: Table) -> Layout:
+        targets, roles = self.explicit_targets(table)
+        taken = {*roles.values(), *(column for target in targets for column in target.columns)}
+        named = {table.find(name) for name in self._named}
+        amounts = {table.find(name) for name in self._amounts}
+        unread = []
+        for index, header in enumerate(table.headers):
+            if index in taken or index in amounts:
+                continue
+            if target := self._bare(table, index, exactly=index in named):
+                targets.append(target)
+            elif header.casefold() in ("count", "do") and header.casefold() not in roles:
+                roles[header.casefold()] = table.find(header) or index
+            elif index not in named:
+                unread.append(index)
+        if len(unread) == len(table.headers):
+            options = [*self._ontology.predicates, *self._named]
+            hints = filter(None, (nearest(header, options) for header in table.headers))
+            hint = next(hints, "a header names an atom, or a `column` statement maps it to one")
+            raise mistakes.NOTHING_READ.at(table.span(-1), table=table.name, hint=hint)
+        return Layout(targets, roles.get("count"), roles.get("do"), unread)
+
+    def _matching(
+        self, statement: tree.Column, table: Table
+    ) -> Iterator[tuple[tuple[int, ...], dict[str, str]]]:
+        first, *others = statement.patterns
+        pattern = _pattern(first, True)
+        if not pattern.groups:
+            found = [] if (index := table.find(first)) is None else [(index, {})]
+        else:
+            tried = [
+                (index, pattern.fullmatch(header)) for index, header in enumerate(table.headers)
+            ]
+            found = [(index, match.groupdict()) for index, match in tried if match]
+        for index, variables in found:
+            names = [_filled(other, variables) for other in others]
+            yield (index, *[table.index(name, statement.span) for name in names]), variables
+
+    def check_column(self, statement: tree.Column) -> tuple[Predicate, tree.Call, bool] | None:
+        """The atom that a `column` statement maps to, and whether it is inside `do`."""
+        meaning, predicates = statement.meaning, self._ontology.predicates
+        forces = tree.is_call(meaning, "do") and len(meaning.args) == 1
+        call = meaning.args[0] if forces and isinstance(meaning, tree.Call) else meaning
+        if call.span.text in ("count", "do") and call.span.text not in predicates:
+            return None
+        if not isinstance(call, tree.Call) or call.name not in predicates:
+            hint = nearest(call.span.text.partition("(")[0], predicates)
+            raise mistakes.BAD_COLUMN.at(call.span, hint=hint)
+        predicate = predicates[call.name]
+        check_arity(call, [f"an entity of type {kind.name}" for kind in predicate.kinds])
+        width = 2 if predicate.domain.kind == "point" and not forces else 1
+        if len(statement.patterns) != width:
+            raise mistakes.COLUMN_COUNT.at(statement.span, name=predicate.name, count=width)
+        return predicate, call, forces
+
+    def _mapped(
+        self,
+        statement: tree.Column,
+        columns: tuple[int, ...],
+        variables: dict[str, str],
+        table: Table,
+    ) -> Target | None:
+        checked = self.check_column(statement)
+        assert checked
+        predicate, call, forces = checked
+        args: list[Argument] = []
+        for node, kind in zip(call.args, predicate.kinds, strict=True):
+            if tree.is_call(node, "cell") and len(node.args) == 1:
+                args.append(table.index(tree.label(node.args[0]) or "", node.span))
+                continue
+            label = tree.label(node) or node.span.text
+            if (name := self._entity(variables.get(label, label), kind)) is None:
+                if label in variables:  # the pattern fits a header that isn't about this theory
+                    return None
+                raise unknown_value(label, kind.type, node.span)
+            args.append(name)
+        return Target(columns, predicate, tuple(args), forces)
+
+    def _entity(self, text: str, kind: Kind) -> str | None:
+        found = matches(text, kind.root.entities)
+        if len(found) == 1:
+            return found[0]
+        return text.strip() if kind.root in self._ontology.open else None
+
+    def _spelt_in_full(self, table: Table, index: int) -> Target | None:
+        header = table.headers[index]
+        found = matches(header.partition("(")[0], self._ontology.predicates)
+        if (
+            len(found) != 1
+            or "(" not in header
+            or not (predicate := self._ontology.predicates[found[0]]).kinds
+        ):
+            return None
+        try:
+            (statement,) = parse(Source(table.name, header), "observe")
+            call = statement.parts[0] if isinstance(statement, tree.Observe) else None
+            labels = [tree.label(arg) for arg in call.args] if isinstance(call, tree.Call) else []
+        except (TheoryError, ValueError):
+            labels = [*header.partition("(")[2].removesuffix(")").split(",")]
+        names = [
+            self._entity(label or "", kind)
+            for label, kind in zip(labels, predicate.kinds, strict=False)
+        ]
+        if len(labels) != len(predicate.kinds) or not all(names):
+            signature = f"{predicate.name}({', '.join(kind.name for kind in predicate.kinds)})"
+            hints = [
+                nearest(label or "", k.root.entities)
+                for label, k, name in zip(labels, predicate.kinds, names, strict=False)
+                if not name
+            ]
+            hint = next(
+                filter(None, hints), f"the predicate is {signature}, and entities are declared"
+            )
+            raise table.error(mistakes.UNKNOWN_HEADER, -1, index, hint=hint)
+        return Target((index,), predicate, tuple(filter(None, names)))
+
+    def _bare(self, table: Table, index: int, exactly: bool) -> Target | None:
+        """The atom that a header picks out by the name of its predicate or of an entity alone."""
+        header, predicates = table.headers[index], self._ontology.predicates.values()
+        options: dict[str, list[tuple[Predicate, Sequence[Sequence[str]]]]] = {}
+        for predicate in predicates if header.casefold() in self._words else ():
+            choices = [_first_members(kind) for kind in predicate.kinds]
+            if predicate.name.casefold() == header.casefold():
+                options.setdefault(predicate.name, []).append((predicate, choices))
+            for place, kind in enumerate(predicate.kinds):
+                for name in matches(header, kind.root.entities):
+                    if kind.admits(kind.root.entities[name]):
+                        fixed = [*choices[:place], [name], *choices[place + 1 :]]
+                        options.setdefault(name, []).append((predicate, fixed))
+        names = [name for name in matches(header, options) if name == header or not exactly]
+        picks = (
+            (predicate, args)
+            for name in names
+            for predicate, choices in options[name]
+            for args in itertools.islice(itertools.product(*choices), 2)
+        )
+        atoms = list(dict.fromkeys(picks))
+        if len(atoms) > 1 and not exactly:
+            spelt = [f"{p.name}({', '.join(args)})" if args else p.name for p, args in atoms]
+            raise table.error(
+                mistakes.AMBIGUOUS_HEADER, -1, index, atoms=listed(spelt[:2], last="or")
+            )
+        return Target((index,), *atoms[0]) if len(atoms) == 1 else None
+
+
+def _first_members(kind: Kind) -> list[str]:
+    """Two entities of a type, which is enough to tell whether it has exactly one."""
+    members = (name for name, entity in kind.root.entities.items() if kind.admits(entity))
+    return list(itertools.islice(members, 2))
+
+
+def check_near_misses(table: Table, unread: list[int], lacking: Sequence[Atom]) -> None:
+    """A misspelt header would leave its atom unobserved, and give a wrong answer quietly."""
+    from difflib import get_close_matches
+
+    spellings = {
+        word.casefold(): atom
+        for atom in lacking[:1000]
+        for word in (*re.findall(r"[^(), ]{4,}", atom.name), atom.name)
+    }
+    for index in unread[:100]:
+        header = table.headers[index].casefold()
+        for close in get_close_matches(header[:100], spellings, n=1, cutoff=0.8):
+            if close != header and re.findall(r"\d+", close) == re.findall(r"\d+", header):
+                raise table.error(mistakes.NEAR_MISS, -1, index, atom=spellings[close].name)

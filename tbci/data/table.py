@@ -1,0 +1,133 @@
+"""A table of text cells, whatever it was read from."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci import mistakes
+from tbci.compiler.spellings import MISSING_SPELLINGS, matches
+from tbci.diagnostics import Mistake, Source, Span, TheoryError, listed, nearest
+from tbci.model.terms import Array
+
+_NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
+_MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
+
+
+class Column(NamedTuple):
+    """Each row's cell, as an index into the distinct texts, so that each is decoded once."""
+
+    codes: Array
+    texts: list[str]
+
+
+def encoded(cells: Sequence[Hashable], spell: Callable[..., str] = str.strip) -> Column:
+    places: dict[str, int] = {}
+    code_of = {cell: places.setdefault(spell(cell), len(places)) for cell in dict.fromkeys(cells)}
+    return Column(np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)), list(places))
+
+
+def is_missing(text: str) -> bool:
+    return text.casefold() in MISSING_SPELLINGS
+
+
+def as_number(text: str) -> float:
+    """NaN if the cell is empty, and infinity if it holds something else."""
+    if _NUMBER.fullmatch(text := text.replace("−", "-")):
+        return float(text.replace(",", "."))
+    return np.nan if is_missing(text) else np.inf
+
+
+class Table:
+    def __init__(
+        self,
+        name: str,
+        headers: Sequence[str],
+        read_column: Callable[[int], Column],
+        lines: Array,
+        source: Source | None = None,
+        delimiter: str = "",
+    ) -> None:
+        self.name = name
+        self.headers = [header.strip() for header in headers]
+        self.size = len(lines) - 1
+        self.skipped_lines = 0
+        """How many lines with text stand above the header."""
+        self._read_column = read_column
+        self._lines = lines
+        """The line of the header, then of each row."""
+        self._source = source
+        self._delimiter = delimiter
+        self._columns: dict[int, Column] = {}
+        self._numbers: dict[int, Array] = {}
+
+    def column(self, index: int) -> Column:
+        if index not in self._columns:
+            self._columns[index] = self._read_column(index)
+        return self._columns[index]
+
+    def text(self, row: int, index: int) -> str:
+        codes, texts = self.column(index)
+        return texts[int(codes[row])]
+
+    def find(self, header: str) -> int | None:
+        found = matches(header, self.headers)
+        if len(found) > 1 or (found and self.headers.count(found[0]) > 1):
+            last = max(index for index, name in enumerate(self.headers) if name in found)
+            raise self.error(mistakes.DUPLICATE_HEADER, -1, last)
+        return self.headers.index(found[0]) if found else None
+
+    def index(self, header: str, span: Span) -> int:
+        if (index := self.find(header)) is None:
+            hint = nearest(header, self.headers, f"its columns are {listed(self.headers)}")
+            raise mistakes.NO_SUCH_COLUMN.at(span, table=self.name, name=header, hint=hint)
+        return index
+
+    def numbers(self, index: int, rows: Array) -> Array:
+        """The number in each of some rows' cells, or NaN where it is empty."""
+        codes, texts = self.column(index)
+        if index not in self._numbers:
+            self._numbers[index] = np.array([as_number(text) for text in texts], float)
+            self._check_separators(index)
+        values: Array = self._numbers[index][codes[rows]]
+        if (wrong := np.isinf(values)).any():
+            row = rows[wrong.argmax()]
+            raise self.error(mistakes.BAD_CELL, row, index, want="a number", hint="")
+        return values
+
+    def _check_separators(self, index: int) -> None:
+        """1,250 is over a thousand in one country and under two in another."""
+        codes, texts = self.column(index)
+        for mark in ",." if self._delimiter == ";" else ",":
+            marked = [text for text in texts if mark in text and _NUMBER.fullmatch(text)]
+            if marked and all(map(_MAY_BE_THOUSANDS.fullmatch, marked)):
+                row = int((codes == texts.index(marked[0])).argmax())
+                raise self.error(mistakes.AMBIGUOUS_NUMBER, row, index)
+
+    def span(self, row: int, index: int | None = None) -> Span | None:
+        """Of a cell, or of a whole row. The header is row -1."""
+        if self._source is None:
+            return None
+        line = self._source.line(int(self._lines[row + 1]))
+        delimiter = re.escape(self._delimiter)
+        field = rf'(?:^|{delimiter}) *("(?:[^"]|"")*"|(?:\([^()"]*\)|[^{delimiter}])*)'
+        cells = [match.span(1) for match in re.finditer(field, line.text)]
+        if index is None or index >= len(cells):
+            return line
+        return Span(self._source, *(line.start + end for end in cells[index]))
+
+    def place(self, row: int) -> str:
+        return (
+            f"{self.name}:{self._lines[row + 1]}"
+            if self._source
+            else f"row {row + 1} of {self.name}"
+        )
+
+    def error(self, mistake: Mistake, row: int, index: int, **details: object) -> TheoryError:
+        text = self.text(row, index) if row >= 0 else ""
+        where = f"column `{self.headers[index]}`"
+        where += "" if self._source else f" of {self.name}" + f", row {row + 1}" * (row >= 0)
+        return mistake.at(self.span(row, index), text=text, column=where, **details)

@@ -1,0 +1,1 @@
+"""From a ground model and its trials to posterior answers."""

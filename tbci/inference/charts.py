@@ -1,0 +1,246 @@
+"""Rewrites continuous variables as smooth functions of variables on [0, 1].
+
+A comparison such as `w > 0.3` cuts a variable's range into pieces, chosen by a finite variable, so
+that no integral has a jump in it.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci.inference.degrees import Degrees
+from tbci.inference.joint import Joint, beta_shapes
+from tbci.model import ops
+from tbci.model.distributions import Distribution, Normal, Uniform, free_variable
+from tbci.model.ops import INF, add, log, mul, sub, where
+from tbci.model.terms import Expr, Op, Substitution, Term, Var, age, leaves, subterms, variables
+
+_MOST_CUTS = 40
+_sinh = Op("sinh", np.sinh)
+_log_cosh = Op("log_cosh", lambda x: np.logaddexp(x, -x) - math.log(2))
+
+
+class Flat(Distribution):
+    """The measure of length on an interval. The density that it stands in for is a factor.
+
+    Its parameters are the interval's ends, then a rough centre and width of the mass.
+    """
+
+    def support(self) -> tuple[Expr, Expr]:
+        return self.params[0], self.params[1]
+
+
+class Gentle(Flat):
+    """The same, for a density that stays smooth right up to the ends."""
+
+
+class Chart(NamedTuple):
+    """A variable's value, as a function of one on [0, 1], and the log of that function's slope."""
+
+    value: Expr
+    log_slope: Expr
+
+
+def flattened(var: Var, prior: Distribution) -> tuple[Flat, Expr]:
+    """A prior as a flat measure and a log density."""
+    if isinstance(prior, Flat):
+        return prior, 0.0
+    density = prior.log_inside(var)
+    gentle = Degrees(1).of(density, True).get(var, 0) < INF
+    scale = prior.params if type(prior) is Normal else (0.0, 1.0)
+    return (Gentle if gentle else Flat)(*prior.support(), *scale), density
+
+
+def _stretched(unit: Expr, reach: float) -> Chart:
+    """Onto [-reach, reach], with most of the room near 0."""
+    angle = math.asinh(reach)
+    inner = mul(angle, sub(mul(2.0, unit), 1.0))
+    return Chart(_sinh(inner), add(_log_cosh(inner), math.log(2 * angle)))
+
+
+def chart(measure: Flat, unit: Expr) -> Chart:
+    low, high, centre, width = measure.params
+    has_low, has_high = low != -INF, high != INF
+    if has_low and has_high and isinstance(measure, Gentle):
+        return Chart(add(low, mul(sub(high, low), unit)), log(sub(high, low)))
+    if has_low and has_high:
+        z, log_slope = _stretched(unit, 700.0)
+        slopes = log(sub(high, low)), ops.log_logistic(z), ops.log_logistic(ops.neg(z)), log_slope
+        return Chart(add(low, mul(sub(high, low), ops.logistic(z))), add(*slopes))
+    if has_low or has_high:
+        z, log_slope = _stretched(unit, 300.0)
+        value = add(low, ops.exp(z)) if has_low else sub(high, ops.exp(z))
+        return Chart(value, add(z, log_slope))
+    z, log_slope = _stretched(unit, 1e12)
+    return Chart(add(centre, mul(width, z)), add(log(width), log_slope))
+
+
+def unit_variable(name: str) -> Var:
+    var = Var(name, None, ops.UNIT)
+    var.prior = Uniform(0.0, 1.0)
+    return var
+
+
+class Cut(NamedTuple):
+    """A comparison that is true on one side of a value of a variable."""
+
+    comparison: Term
+    at: Expr
+    true_below: Expr
+
+
+def _spelt_as_comparisons(terms: Sequence[Expr]) -> dict[Term, Expr]:
+    """Each min, max and abs of continuous variables, whose corners are cuts too."""
+    found: dict[Term, Expr] = {}
+    for term in subterms(terms):
+        if term.op in (ops.minimum, ops.maximum, ops.absolute) and _continuous(term):
+            a, b = term.args if term.args[1:] else (term.args[0], ops.neg(term.args[0]))
+            found[term] = where(ops.less(a, b), *((a, b) if term.op is ops.minimum else (b, a)))
+    return found
+
+
+def _continuous(term: Term) -> list[Var]:
+    return sorted([v for v in term.leaves if isinstance(v, Var) and not v.size], key=age)
+
+
+def _cuts(joint: Joint, cases: int) -> Iterator[tuple[Var, Cut]]:
+    """Each comparison that is linear in one of its variables, the youngest for choice."""
+    degrees, terms = Degrees(cases), joint.terms()
+    inner = {leaf for term in subterms(terms) for leaf in term.op.bound}
+    for term in sorted(subterms(terms), key=age):
+        if term.op is ops.less and inner.isdisjoint(term.leaves):
+            gap = sub(*term.args)
+            linear = [var for var in _continuous(term) if degrees.of(gap).get(var) == 1]
+            if linear and not _feeds(linear[-1], _continuous(term), joint):
+                at_zero, slope = Substitution({linear[-1]: 0.0})(gap), _slope(gap, linear[-1])
+                level = where(ops.less(at_zero, 0.0), -INF, INF)
+                at = where(ops.equal(slope, 0.0), level, ops.div(ops.neg(at_zero), slope))
+                yield linear[-1], Cut(term, at, ops.less(0.0, slope))
+
+
+def _slope(gap: Expr, var: Var) -> Expr:
+    """The coefficient of a variable, without the rest of the term where that plainly cancels."""
+    if not isinstance(gap, Term) or var not in gap.leaves:
+        return 0.0
+    if gap is var:
+        return 1.0
+    if gap.op not in (add, sub, mul, where, ops.select):
+        return sub(*[Substitution({var: x})(gap) for x in (1.0, 0.0)])
+    slopes = [_slope(arg, var) for arg in gap.args]
+    if gap.op is add or gap.op is sub:
+        return gap.op(*slopes)
+    if gap.op is mul:
+        return mul(*[s if var in leaves(a) else a for a, s in zip(gap.args, slopes, strict=True)])
+    return gap.op(gap.args[0], *slopes[1:])
+
+
+def _feeds(var: Var, others: list[Var], joint: Joint) -> bool:
+    """Whether the range of one of the others hangs on the variable, which then can't hang on it."""
+    pending, seen = [other for other in others if other is not var], set[Var]()
+    while pending:
+        if (other := pending.pop()) is var:
+            return True
+        if other not in seen and not other.size:
+            seen.add(other)
+            pending += variables(joint.priors[other].params)
+    return False
+
+
+def _pieces(var: Var, measure: Flat, cuts: list[Cut]) -> tuple[Var, Var, Chart, dict[Term, Expr]]:
+    low, high, *scale = measure.params
+    fixed = sorted({cut.at for cut in cuts if not isinstance(cut.at, Term)})
+    points: Sequence[Expr] = fixed or [cuts[0].at]
+    # An infinite end is brought in to where the chart would stop anyway.
+    ends = [
+        low,
+        *[ops.clip(p, ops.maximum(low, -1e12), ops.minimum(high, 1e12)) for p in points],
+        high,
+    ]
+    piece, unit = free_variable(f"piece of {var.name}", len(points) + 1), unit_variable(var.name)
+    charts = [chart(type(measure)(a, b, *scale), unit) for a, b in pairwise(ends)]
+    whole = Chart(*[ops.select(piece, *parts) for parts in zip(*charts, strict=True)])
+    truths: dict[Term, Expr] = {}
+    for cut in cuts:
+        if cut.at in points:
+            below = ops.less(piece, points.index(cut.at) + 0.5)
+            truths[cut.comparison] = ops.equal(below, cut.true_below)
+    return piece, unit, whole, truths
+
+
+class Charted(NamedTuple):
+    joint: Joint
+    """Its factors are the original ones alone."""
+    measure: list[Expr]
+    """The log densities and slopes that keep the total the same."""
+    values: dict[Var, Expr]
+    """Each variable that was replaced."""
+
+    def substituted(self, replacements: dict[Term, Expr]) -> Charted:
+        change = Substitution(replacements)
+        values = {var: change(value) for var, value in self.values.items()}
+        values |= {var: value for var, value in replacements.items() if isinstance(var, Var)}
+        return Charted(self.joint.substituted(replacements), [*map(change, self.measure)], values)
+
+    def whole(self) -> Joint:
+        return Joint(self.joint.priors, self.joint.factors + self.measure)
+
+    def flatten(self, var: Var) -> Flat:
+        measure, density = flattened(var, self.joint.priors[var])
+        self.joint.priors[var] = measure
+        self.measure.append(density)
+        return measure
+
+
+def cut_at_comparisons(joint: Joint, cases: int, evenly: bool = False) -> Charted:
+    """With `evenly`, a bounded piece is charted by a straight line, whatever its density."""
+    state = Charted(Joint(dict(joint.priors), joint.factors), [], {})
+    for var, prior in joint.priors.items():
+        if not var.size and not _has_rule(prior):
+            state.flatten(var)
+    for _ in range(3):
+        if corners := _spelt_as_comparisons(state.whole().terms()):
+            state = state.substituted(corners)
+    for _ in range(_MOST_CUTS):
+        found = list(_cuts(state.whole(), cases))
+        if not found:
+            break
+        var = max((var for var, _ in found), key=age)
+        cuts = [cut for owner, cut in found if owner is var]
+        measure = state.flatten(var)
+        measure = Gentle(*measure.params) if evenly else measure
+        piece, unit, (value, log_slope), truths = _pieces(var, measure, cuts)
+        state.joint.priors.update({piece: piece.prior, unit: unit.prior})
+        state.measure.append(log_slope)
+        state = state.substituted(truths).substituted({var: value})
+    return state
+
+
+def _has_rule(prior: Distribution) -> bool:
+    """Whether Gauss rules can be made for the prior as it is."""
+    fixed_uniform = type(prior) is Uniform and not any(isinstance(p, Term) for p in prior.params)
+    return fixed_uniform or beta_shapes(prior) is not None
+
+
+def standardised(joint: Joint, cases: int, most_degree: float) -> Joint:
+    """The same total, with every continuous prior a constant uniform or beta."""
+    state = cut_at_comparisons(joint, cases)
+    degrees = Degrees(cases).of_product(state.whole().flat())
+    for var, prior in list(state.joint.priors.items()):
+        shapes = beta_shapes(prior) or ()
+        if any(shape % 1 for shape in shapes) and degrees.get(var, 0) > most_degree:
+            state.flatten(var)  # its ends are singular, which only its own Gauss rule allows for
+    while flats := {v: p for v, p in state.joint.priors.items() if isinstance(p, Flat)}:
+        replacements: dict[Term, Expr] = {}
+        for var, measure in flats.items():
+            if flats.keys().isdisjoint(variables(measure.params)):
+                unit = unit_variable(var.name)
+                state.joint.priors[unit] = unit.prior
+                replacements[var], log_slope = chart(measure, unit)
+                state.measure.append(log_slope)
+        state = state.substituted(replacements)
+    return state.whole()

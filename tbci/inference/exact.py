@@ -1,0 +1,181 @@
+"""Sums and integrates one connected joint on a grid, by variable elimination."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from tbci import limits
+from tbci.inference.charts import standardised
+from tbci.inference.degrees import Degrees
+from tbci.inference.elimination import Solved
+from tbci.inference.grid import STEP_COST, Grid, Sum, TooCostly
+from tbci.inference.joint import Joint, beta_shapes, counted
+from tbci.inference.plan import Plan, named
+from tbci.inference.quadrature import Panels, Rule, gauss_rule
+from tbci.inference.tensors import Tensor, aligned, contract
+from tbci.model import ops
+from tbci.model.distributions import Beta
+from tbci.model.terms import CASE, Array, Expr, Substitution, Var, evaluate, leaves, variables
+
+_MOST_DEGREE = 400
+_LIKELY_PANELS = 3
+_MOST_REFINEMENTS = 60
+
+
+def by_case(tensor: Tensor, cases: int) -> Array:
+    return np.broadcast_to(tensor.logs(), (1, cases))
+
+
+def idle_variables(joint: Joint, factors: list[Expr], grid: Grid) -> list[Tensor]:
+    """A finite variable whose values all weigh the same may be in no factor, and still counts."""
+    used = set(variables(factors))
+    idle = [grid.points[var][0] for var in joint.priors if var.size and var not in used]
+    return [Tensor(axes, np.zeros([grid.sizes[axis] for axis in axes])) for axes in idle]
+
+
+class Discretised:
+    """A joint whose continuous variables are each given the nodes of a quadrature rule."""
+
+    def __init__(self, joint: Joint, cases: int) -> None:
+        self.cases = cases
+        self.continuous = [var for var in joint.priors if not var.size]
+        if any(joint.priors[var].whole for var in self.continuous):
+            raise TooCostly(math.inf)
+        if self.continuous:
+            joint = standardised(joint, cases, _MOST_DEGREE)
+            self.continuous = [var for var in joint.priors if not var.size]
+        self.joint = joint
+        self.factors = joint.flat()
+        self.degrees = Degrees(cases).of_product(self.factors) if self.continuous else {}
+        self.adaptive = [v for v in self.continuous if self.degrees.get(v, 0) > _MOST_DEGREE]
+        self.switches = dict(self._switches())
+
+    def _switches(self) -> Iterator[tuple[Var, Var]]:
+        """Continuous variables that matter only when a coin is true, such as an edge's strength.
+
+        The two share an axis: one point for the coin false, and one for each node.
+        """
+        uses: dict[Var, list[Expr]] = {}
+        for factor in self.factors if self.continuous else ():
+            for var in variables([factor]):
+                uses.setdefault(var, []).append(factor)
+        taken: set[Var] = set()
+        for var in self.continuous:
+            if var in uses:
+                common = frozenset.intersection(*map(leaves, uses[var]))
+                for coin in variables(common):
+                    if coin.size == 2 and coin not in taken:
+                        off = Substitution({coin: 0.0})
+                        if not any(var in leaves(off(factor)) for factor in uses[var]):
+                            taken.add(coin)
+                            yield var, coin
+                            break
+
+    def _rule(self, var: Var, panels: Panels | None) -> Rule:
+        prior = self.joint.priors[var]
+        shapes = beta_shapes(prior) or (1.0, 1.0)
+        if panels is None:
+            size = int(self.degrees.get(var, 0)) // 2 + 1
+            nodes, log_weights = gauss_rule(size if size < 16 else -(-size // 8) * 8, *shapes)
+        else:
+            nodes, log_weights = panels.rule()
+            log_weights = log_weights + evaluate(Beta(*shapes).log_inside(var), {var: nodes})
+        low, high = prior.support()
+        return Rule(low + (high - low) * nodes, log_weights)  # type: ignore[operator]
+
+    def grid(self, panels: dict[Var, Panels]) -> tuple[Grid, list[Tensor]]:
+        """The grid, and the weight of each point on each continuous axis."""
+        grid, weights = Grid(), []
+        grid.add(CASE, np.arange(self.cases))
+        for var in self.joint.priors:
+            if var.size:
+                grid.add(var)
+        for var in self.continuous:
+            nodes, log_weights = self._rule(var, panels.get(var))
+            if coin := self.switches.get(var):
+                nodes, log_weights = np.append(nodes[0], nodes), np.append(0.0, log_weights)
+                grid.add(coin, np.minimum(np.arange(len(nodes)), 1.0), var.serial)
+            grid.add(var, nodes)
+            if len(nodes) > 1:
+                weights.append(Tensor((var.serial,), log_weights))
+        weights += idle_variables(self.joint, self.factors, grid)
+        return grid, weights
+
+
+class Eliminated(Plan):
+    def __init__(self, joint: Joint, cases: int) -> None:
+        self._cases = cases
+        self._keep = (CASE.serial,) * (cases > 1)
+        self._problem = problem = Discretised(joint, cases)
+        self.precise = not problem.adaptive
+        self._prepare(_LIKELY_PANELS)
+        self.largest = self._sum.largest
+        self.cost = self._sum.cost * (4 if problem.adaptive else 1) + STEP_COST * self._sum.steps
+        if not self._sum.affordable:
+            self.cost = max(self.cost, 2 * limits.OPERATIONS)
+
+    def _prepare(self, panels: int | dict[Var, Panels]) -> None:
+        problem = self._problem
+        if isinstance(panels, int):
+            panels = dict.fromkeys(problem.adaptive, Panels(np.linspace(0, 1, panels + 1)))
+        self._panels = panels
+        self._grid, weights = problem.grid(panels)
+        self._sum = Sum(problem.factors, self._grid, self._keep, weights)
+
+    def solve(self) -> Array:
+        if self._problem.adaptive:
+            self._prepare(2)
+        spent = 0.0
+        for _ in range(_MOST_REFINEMENTS):
+            self._solved: Solved = self._sum.solve()
+            finer = {var: self._refined(var) for var in self._problem.adaptive}
+            if not any(finer.values()):
+                return by_case(self._solved.total, self._cases)
+            self._prepare({var: finer[var] or old for var, old in self._panels.items()})
+            if (spent := spent + self._sum.cost) > limits.OPERATIONS:
+                break
+        raise TooCostly(max(spent, limits.OPERATIONS))
+
+    def _refined(self, var: Var) -> Panels | None:
+        (marginal,) = self._solved.posterior([var.serial])
+        masses = aligned(marginal.axes, marginal.logs(), (var.serial, CASE.serial))
+        return self._panels[var].refined(masses[1:] if var in self._problem.switches else masses)
+
+    def shortcut(self, extra: Joint) -> Array | None:
+        factors = extra.flat()
+        mentioned = variables(factors)
+        if not all(var.size for var in [*mentioned, *extra.priors]):
+            return None  # the grid was chosen without these factors in mind
+        self.total  # noqa: B018
+        grid = Grid(self._grid) if extra.priors else self._grid
+        for var in extra.priors:
+            grid.add(var)
+        axes = {
+            axis for var in mentioned if var not in extra.priors for axis in grid.points[var][0]
+        }
+        posterior = self._solved.posterior(axes) if axes else []
+        if len(posterior) == 1 and not extra.priors:
+            scope = tuple(dict.fromkeys([*posterior[0].axes, *self._keep]))
+            tensors = [posterior[0], grid.tabulate(ops.add(*factors), scope)]
+            rank = {axis: place for place, axis in enumerate(scope)}
+            return by_case(contract(tensors, axes, rank), self._cases)
+        pieces = [ops.scale(count, factor) for factor, count in counted(factors).items()]
+        weighed = Sum(pieces, grid, self._keep, posterior + idle_variables(extra, pieces, grid))
+        if not weighed.affordable or weighed.cost > 4 * self.cost + 1e6:
+            return None
+        return by_case(weighed.solve().total, self._cases)
+
+    def describe(self) -> list[str]:
+        problem = self._problem
+        finite = [var for var in problem.joint.priors if var.size]
+        exact = [var for var in problem.continuous if var not in problem.adaptive]
+        steps = [
+            *[f"Sum over {named(finite)}"] * bool(finite),
+            *[f"Integrate {named(exact)} by exact Gauss rules"] * bool(exact),
+            *[f"Integrate {named(problem.adaptive)} adaptively"] * bool(problem.adaptive),
+        ]
+        leaf = f"Leaf: {len(problem.factors):,} factors; the largest table has {self.largest:,.0f} entries"
+        return ["  " * depth + line for depth, line in enumerate([*steps, leaf])]

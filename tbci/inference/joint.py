@@ -1,0 +1,194 @@
+"""A joint distribution, up to its total: some variables' priors times some factors."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbci.model import ops
+from tbci.model.distributions import Beta, Distribution, Finite, Uniform, log_beta_function
+from tbci.model.terms import (
+    CASE,
+    Expr,
+    Leaf,
+    Substitution,
+    Term,
+    Var,
+    age,
+    args_of,
+    bounds,
+    every_value,
+    leaves,
+    variables,
+)
+
+
+class Joint(NamedTuple):
+    priors: dict[Var, Distribution]
+    factors: list[Expr]
+    """Their logs."""
+
+    def times(self, other: Joint) -> Joint:
+        return Joint(self.priors | other.priors, self.factors + other.factors)
+
+    def terms(self) -> list[Expr]:
+        return [*self.factors, *(p for prior in self.priors.values() for p in prior.params)]
+
+    def substituted(self, replacements: Mapping[Any, Expr]) -> Joint:
+        """A variable that is replaced loses its prior."""
+        change = Substitution(replacements)
+        priors = {v: prior.map(change) for v, prior in self.priors.items() if v not in replacements}
+        return Joint(priors, [change(factor) for factor in self.factors])
+
+    def given(self, values: Mapping[Var, float]) -> Joint:
+        """The share of the total in which some finite variables have these values."""
+        chances = [self.priors[var].log_prob(value) for var, value in values.items()]
+        return Joint(self.priors, self.factors + chances).substituted(values)
+
+    def flat(self) -> list[Expr]:
+        """The factors, with those of the finite variables' priors."""
+        return self.factors + [
+            prior.log_prob(var) for var, prior in self.priors.items() if var.size
+        ]
+
+
+def joint_of(factors: Iterable[Expr], outside: Callable[[Var], bool] = lambda _: False) -> Joint:
+    """The factors, with the priors that they need. Any other variable would just sum to 1."""
+    factors = list(factors)
+    priors: dict[Var, Distribution] = {}
+    pending = variables(factors)
+    while pending:
+        if (var := pending.pop()) not in priors and not outside(var):
+            priors[var] = var.prior
+            if any(isinstance(param, Term) for param in var.prior.params):
+                pending += variables(var.prior.params)
+    return Joint({var: priors[var] for var in sorted(priors, key=age)}, factors)
+
+
+def _factorised(term: Term) -> Iterable[Expr] | None:
+    """Log terms that add up to this one."""
+    if term.op is ops.add:
+        return term.args
+    if term.op is ops.log or term.op is ops.log1m:
+        value = term.args[0] if term.op is ops.log else None
+        negated = term.args[0] if value is None else (args_of(value, ops.not_) or (None,))[0]
+        if negated is not None and (options := args_of(negated, ops.or_)):
+            return [ops.log(ops.not_(option)) for option in options]
+        parts = () if value is None else args_of(value, ops.and_) or args_of(value, ops.mul)
+        if parts and all(bounds(part)[0] >= 0 for part in parts):
+            return map(ops.log, parts)
+    return None
+
+
+def counted(factors: Iterable[Expr]) -> dict[Expr, Expr]:
+    """The smallest pieces that the factors come apart into, each with how often it is multiplied in."""
+    counts: dict[Expr, list[Expr]] = {}
+    pending: list[tuple[Expr, Expr]] = [(1.0, factor) for factor in reversed(list(factors))]
+    while pending:
+        count, factor = pending.pop()
+        if not isinstance(factor, Term):
+            if factor != 0:
+                counts.setdefault(factor, []).append(count)
+        elif factor.op is ops.scale and leaves(factor.args[0]) <= {CASE}:
+            pending.append((ops.mul(count, factor.args[0]), factor.args[1]))
+        elif (pieces := _factorised(factor)) is not None:
+            pending += [(count, piece) for piece in pieces]
+        else:
+            counts.setdefault(factor, []).append(count)
+    return {factor: ops.add(*each) for factor, each in counts.items()}
+
+
+def simplified(joint: Joint) -> Joint:
+    """The same distribution in smaller factors, with what is certain or conjugate worked out."""
+    pieces, settled = counted(joint.factors), dict[Var, Distribution]()
+    while certain := dict(_certain_values(pieces, joint.priors)):
+        for var, value in certain.items():
+            settled[var] = Finite(*[0.0 if k == value else -math.inf for k in range(var.size or 0)])
+        joint = Joint(joint.priors, [ops.scale(n, f) for f, n in pieces.items()]).given(certain)
+        pieces = counted(joint.factors)
+    priors, constants = joint.priors | settled, []
+    for var, prior in joint.priors.items():
+        if not var.size and (shapes := beta_shapes(prior)):
+            heads, tails = (_take_count(pieces, side(var)) for side in (ops.log, ops.log1m))
+            if heads or tails:
+                priors[var] = Beta(shapes[0] + heads, shapes[1] + tails)
+                constants.append(
+                    ops.sub(log_beta_function(*priors[var].params), log_beta_function(*shapes))
+                )
+    return Joint(priors, [*constants, *[ops.scale(count, f) for f, count in pieces.items()]])
+
+
+def beta_shapes(prior: Distribution) -> tuple[float, float] | None:
+    """The prior's shapes, if it is a beta distribution with constant ones."""
+    if type(prior) is Uniform and prior.params == (0, 1):
+        return 1.0, 1.0
+    if type(prior) is Beta and not any(isinstance(param, Term) for param in prior.params):
+        return float(prior.params[0]), float(prior.params[1])  # type: ignore[arg-type]
+    return None
+
+
+def _take_count(pieces: dict[Expr, Expr], factor: Expr) -> float:
+    count = pieces.get(factor, 0.0)
+    if isinstance(count, Term) or count <= 0:
+        return 0.0
+    del pieces[factor]
+    return count
+
+
+def _certain_values(
+    pieces: dict[Expr, Expr], priors: Container[Var]
+) -> Iterator[tuple[Var, float]]:
+    """The finite variables that some factor leaves with one value."""
+    for factor, count in pieces.items():
+        if isinstance(factor, Term) and factor.op is ops.log and len(factor.leaves) == 1:
+            (var,) = factor.leaves
+            if isinstance(var, Var) and var in priors and not isinstance(count, Term):
+                values = every_value(factor)
+                if values is not None and len(possible := np.flatnonzero(values > -np.inf)) == 1:
+                    yield var, float(possible[0])
+
+
+class Groups:
+    """Things that have been joined, directly or through others."""
+
+    def __init__(self) -> None:
+        self._leader: dict[Any, Any] = {}
+
+    def find(self, item: Any) -> Any:
+        leader = self._leader
+        while (above := leader.get(item, item)) is not item:
+            leader[item] = leader.get(above, above)
+            item = above
+        return item
+
+    def join(self, items: Iterable[Any]) -> Any:
+        first = None
+        for item in map(self.find, items):
+            first = item if first is None else first
+            self._leader[item] = first
+        return first
+
+
+def independent_parts(joint: Joint) -> tuple[list[Joint], list[Expr]]:
+    """Parts that share none of the joint's variables, and the factors that have none."""
+    groups, own = Groups(), joint.priors.keys()
+
+    def mentioned(terms: Iterable[Expr]) -> list[Leaf]:
+        return [leaf for term in terms for leaf in leaves(term) if leaf in own]
+
+    for var, prior in joint.priors.items():
+        if parents := mentioned(prior.params):
+            groups.join([var, *parents])
+    anchors = [groups.join(mentioned([factor])) for factor in joint.factors]
+    parts: dict[Var, Joint] = {}
+    for var, prior in joint.priors.items():
+        if (leader := groups.find(var)) not in parts:
+            parts[leader] = Joint({}, [])
+        parts[leader].priors[var] = prior
+    rest: list[Expr] = []
+    for anchor, factor in zip(anchors, joint.factors, strict=True):
+        (rest if anchor is None else parts[groups.find(anchor)].factors).append(factor)
+    return list(parts.values()), rest

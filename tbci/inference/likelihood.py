@@ -1,0 +1,214 @@
+"""The factors that a batch's trials contribute.
+
+A row is scored piece by piece. A piece is an observed atom, together with its unobserved
+ancestors and the other observed atoms that share them. Rows that agree on a piece share its factor.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci import limits, mistakes
+from tbci.data.trials import Trials, is_off_by_default
+from tbci.inference.joint import Groups
+from tbci.inference.narrowing import summed_out
+from tbci.inference.sums import RowSum
+from tbci.inference.trial import Trial
+from tbci.model import ops
+from tbci.model.atoms import Atom, reachable
+from tbci.model.dirichlet import Generic, Table, Urn
+from tbci.model.forms import Urns
+from tbci.model.ground import Model
+from tbci.model.questions import reads_in
+from tbci.model.tallies import Sample, Tally, distinct_rows, summed_by
+from tbci.model.terms import CASE, Array, Expr, Leaf, variables
+
+_FEW_ROWS = 64
+_MANY_ROWS = 20_000
+_FEW_VARIABLES = 14
+_FEW_GAPS = 12
+_MOST_DRAWS = 400
+_FEW_TABLE_ROWS = 81
+
+
+class Piece(NamedTuple):
+    scored: tuple[Atom, ...]
+    latent: tuple[Atom, ...]
+    rest: int = 0
+    """For a row with more to it than values, which is scored whole: the number of that row + 1."""
+
+
+def tables_of(atoms: Collection[Atom]) -> list[Table]:
+    return [table for atom in atoms if not atom.given for _, table in atom.form.tables()]
+
+
+class Likelihood:
+    def __init__(
+        self, model: Model, trials: Trials, counts: Array, explicit: Collection[Table] | None
+    ) -> None:
+        """`explicit` are the `generic` tables whose probabilities have to be variables: None is all."""
+        self._model, self._trials, self._counts = model, trials, counts
+        self._samples: dict[object, Sample] = {}
+        self.factors: list[Expr] = []
+        pieces = self._pieces()
+        gappy = {piece: rows for piece, rows in pieces.items() if piece.latent or piece.rest}
+        tables = tables_of(model.atoms)
+        opened = {*(tables if explicit is None else explicit), *self._worth_opening(gappy)}
+        self.urns: Urns = {table: Urn(None) for table in tables if table not in opened}
+        for piece, rows in pieces.items():
+            if piece not in gappy:
+                self._score_complete(piece, rows)
+        for piece, rows in gappy.items():
+            self._score(piece, rows, self.urns)
+
+    def _pieces(self) -> dict[Piece, Array]:
+        trials = self._trials
+        live = np.flatnonzero(self._counts.any(1))
+        state = (~np.isnan(trials.values[live])).astype(np.int8) + trials.forced[live]
+        plain = trials.rest_of[live] == 0
+        found: dict[Piece, list[Array]] = {}
+        first, kinds = distinct_rows(state[plain])
+        patterns = np.split(
+            live[plain][np.argsort(kinds, kind="stable")], np.bincount(kinds).cumsum()
+        )
+        for pattern, rows in zip(state[plain][first], patterns, strict=False):
+            known = {trials.atoms[column] for column in np.flatnonzero(pattern)}
+            scored = [a for c in np.flatnonzero(pattern == 1) if not (a := trials.atoms[c]).given]
+            for piece in self._split(scored, known):
+                found.setdefault(piece, []).append(rows)
+        for row in live[~plain].tolist():
+            evidence = trials.evidence(row)
+            start = [*dict(evidence.values), *(read.atom for read in reads_in(evidence.claims))]
+            involved = [atom for atom in reachable(start, lambda a: a.causes) if not atom.given]
+            found[Piece((), tuple(involved), row + 1)] = [np.array([row])]
+        return {piece: np.sort(np.concatenate(rows)) for piece, rows in found.items()}
+
+    def _split(self, scored: list[Atom], known: set[Atom]) -> Iterator[Piece]:
+        def linked(atom: Atom) -> list[Atom]:
+            """What an atom can't be scored without: unobserved causes, and the rest of its loop."""
+            loop = () if self._model.acyclic else atom.loop
+            gaps = [
+                other
+                for other in self._model.inputs(atom)
+                if other not in known and not other.given
+            ]
+            return gaps + [other for other in loop if other in observed]
+
+        observed, groups = set(scored), Groups()
+        involved = reachable(scored, linked)
+        for atom in involved:
+            groups.join([atom, *linked(atom)])
+        members: dict[Atom, list[Atom]] = {}
+        for atom in involved:
+            members.setdefault(groups.find(atom), []).append(atom)
+        for atoms in members.values():
+            yield Piece(
+                tuple(a for a in atoms if a in observed),
+                tuple(a for a in atoms if a not in observed),
+            )
+
+    def _worth_opening(self, gappy: dict[Piece, Array]) -> list[Table]:
+        """Rows with gaps tie a table's trials together. With many, it is better not integrated out."""
+        touched = {piece: tables_of(piece.scored + piece.latent) for piece in gappy}
+        draws = {p: self._counts[gappy[p]].max(1).sum() for p, tables in touched.items() if tables}
+        tables = [table for piece in draws for table in touched[piece]]
+        if sum(count * len(piece.latent) for piece, count in draws.items()) <= _FEW_GAPS:
+            return []
+        small = all(table.possible_rows <= _FEW_TABLE_ROWS for table in tables)
+        return tables if small or sum(draws.values()) > _MOST_DRAWS else []
+
+    def _project(self, atoms: Sequence[Atom], rows: Array) -> tuple[Array, Array]:
+        """The distinct values of some atoms in some rows, and their counts."""
+        trials = self._trials
+        values = np.zeros((len(rows), len(atoms)))
+        present = [place for place, atom in enumerate(atoms) if atom in trials.column]
+        values[:, present] = trials.values[np.ix_(rows, [trials.column[atoms[p]] for p in present])]
+        for place, atom in enumerate(atoms):
+            if atom.given and not is_off_by_default(atom):
+                unset = np.isnan(values[:, place]) | (place not in present)
+                if unset.any():
+                    trial = trials.describe_row(int(rows[unset.argmax()]))
+                    raise mistakes.GIVEN_NOT_SET.at(None, atom=atom.name, trial=trial)
+        first, kinds = distinct_rows(values)
+        return values[first], summed_by(kinds, len(first), self._counts[rows])
+
+    def _score_complete(self, piece: Piece, rows: Array) -> None:
+        atom = piece.scored[0]
+        tables = [(used, table) for used, table in atom.form.tables() if table in self.urns]
+        for used, table in tables:
+            family = sorted([atom, *atom.causes], key=lambda member: member.index)
+            key = (*family, rows.tobytes())
+            if key not in self._samples:
+                sizes = tuple(member.domain.size or 0 for member in family)
+                self._samples[key] = Sample(*self._project(family, rows), sizes)
+            tally = Tally(
+                self._samples[key], list(map(family.index, atom.causes)), family.index(atom)
+            )
+            urn = self.urns[table] = Urn(tally)
+            self.factors.append(ops.scale(used, urn.log_score(table)))
+        if not (tables and isinstance(atom.form, Generic)):
+            self._score(piece, rows, {table: Urn(None, counted=True) for _, table in tables})
+
+    def _score(self, piece: Piece, rows: Array, urns: Urns) -> None:
+        if piece.rest:
+            evidence, name = (
+                self._trials.evidence(piece.rest - 1),
+                self._trials.describe_row(piece.rest - 1),
+            )
+
+            def whole_row() -> Trial:
+                trial = Trial(self._model, urns, name=name)
+                trial.observe(evidence)
+                return trial
+
+            self._add_row(piece, whole_row, self._counts[rows[0]], urns)
+            return
+        inside = {*piece.scored, *piece.latent}
+        around = [c for atom in (*piece.scored, *piece.latent) for c in self._model.inputs(atom)]
+        causes = [cause for cause in dict.fromkeys(around) if cause not in inside]
+        values, counts = self._project([*causes, *piece.scored], rows)
+
+        def trial_of(row: Sequence[Expr]) -> Trial:
+            trial = Trial(self._model, urns, dict(zip(causes, row, strict=False)))
+            trial.see(zip(piece.scored, row[len(causes) :], strict=True))
+            return trial
+
+        if len(values) > _FEW_ROWS and not self._is_sequential(piece, urns):
+            index = Leaf("row", len(values))
+            trial = trial_of([ops.lookup(column, index) for column in values.T])
+            body = summed_out(trial.own_part(trial.factors()))
+            # One term for all rows depends on everything that any row does, which can cost more.
+            if len(variables([body])) <= _FEW_VARIABLES or len(values) > _MANY_ROWS:
+                each = ops.lookup(counts, index, CASE if counts.shape[1] > 1 else 0.0)
+                self.factors.append(RowSum(index)(each, body, ops.lookup(counts.sum(0), CASE)))
+                return
+        for row, count in zip(values.tolist(), counts, strict=True):
+            self._add_row(piece, partial(trial_of, row), count, urns)
+
+    @staticmethod
+    def _is_sequential(piece: Piece, urns: Urns) -> bool:
+        """Whether each trial needs variables of its own, which the whole plan then has to sum."""
+        learns = any(
+            t in urns and not urns[t].counted for t in tables_of(piece.scored + piece.latent)
+        )
+        return learns or not all(atom.domain.size for atom in piece.latent)
+
+    def _add_row(self, piece: Piece, make: Callable[[], Trial], counts: Array, urns: Urns) -> None:
+        if not self._is_sequential(piece, urns):
+            trial = make()
+            count = ops.lookup(counts, CASE) if len(counts) > 1 else float(counts[0])
+            self.factors.append(ops.scale(count, summed_out(trial.own_part(trial.factors()))))
+            return
+        if counts.max() > limits.SEPARATE_TRIALS:
+            raise mistakes.TOO_MANY.at(
+                None, what="trials that need variables of their own", limit=limits.SEPARATE_TRIALS
+            )
+        for repeat in range(int(counts.max())):
+            present = ops.lookup(counts > repeat, CASE)
+            urns.update({table: urn._replace(present=present) for table, urn in urns.items()})
+            trial = make()
+            self.factors += [ops.scale(present, factor) for factor in trial.factors()]

@@ -1,0 +1,159 @@
+"""Breaks factors over many variables into chains of small ones, by adding variables."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from tbci.inference.degrees import Degrees
+from tbci.inference.joint import Joint, counted, independent_parts
+from tbci.inference.sums import SumOver
+from tbci.model import ops
+from tbci.model.distributions import Distribution, Finite, free_variable
+from tbci.model.terms import (
+    Array,
+    Expr,
+    Op,
+    Substitution,
+    Term,
+    Var,
+    age,
+    bounds,
+    every_value,
+    leaves,
+    subterms,
+    variables,
+)
+
+_WIDE_BITS = 12
+_MOST_STATES = 400
+_MOST_UNROLLED = 12
+
+
+def _bits(expr: Expr) -> float:
+    return sum(math.log2(leaf.size or 4) for leaf in leaves(expr) if isinstance(leaf, Var))
+
+
+def narrowed(joint: Joint) -> Joint | None:
+    """The same total with no wide factor that a chain can replace. None if there is none."""
+    if all(_bits(factor) <= _WIDE_BITS for factor in joint.flat()):
+        return None
+    chains = _Chains({v: Finite(*[0.0] * v.size) if v.size else p for v, p in joint.priors.items()})
+    pending, done = list(counted(joint.flat()).items()), []
+    while pending:
+        factor, count = pending.pop()
+        wide = isinstance(factor, Term) and _bits(factor) > _WIDE_BITS
+        if wide and (parts := chains.narrow(factor, count)) is not None:
+            pending += counted(parts).items()
+        else:
+            done.append(ops.scale(count, factor))
+    return Joint(chains.priors, done) if len(chains.priors) > len(joint.priors) else None
+
+
+class _Chains:
+    def __init__(self, priors: dict[Var, Distribution]) -> None:
+        self.priors = priors
+        self._totals: dict[Term, Expr] = {}
+
+    def _new(self, name: str, size: int) -> Var:
+        var = free_variable(name, size)
+        self.priors[var] = var.prior
+        return var
+
+    def narrow(self, factor: Term, count: Expr) -> list[Expr] | None:
+        few = not isinstance(count, Term) and count.is_integer() and 0 < count <= _MOST_UNROLLED
+        repeats = int(count) if few and not isinstance(count, Term) else 0
+        if isinstance(factor.op, SumOver):
+            return [part for _ in range(repeats) for part in self._opened(factor)] or None
+        wide = [t for t in subterms([factor], False) if _bits(t) > _WIDE_BITS and len(t.args) > 1]
+        for term in sorted(wide, key=age):
+            chance = repeats and self._is_chance(term, factor)
+            links: list[Expr] = []
+            if not (chance and repeats == 1) and (total := self._running_total(term, links)):
+                return [*links, ops.scale(count, Substitution({term: total})(factor))]
+            if chance:
+                return [part for _ in range(repeats) for part in self._tossed(term, factor)]
+        return None
+
+    def _opened(self, factor: Term) -> Iterable[Expr]:
+        """The factors of one trial, whose own variables join the rest."""
+        inner = sorted(factor.op.bound, key=age)
+        return map(Substitution({v: self._new(v.name, v.size or 0) for v in inner}), factor.args)
+
+    @staticmethod
+    def _is_chance(term: Term, factor: Term) -> bool:
+        """Whether the term is the log chance that none of some independent events happens.
+
+        If the factor is linear in that chance, it is an average over whether one did.
+        """
+        if term.op is not ops.add or any(bounds(arg)[1] > 0 for arg in term.args):
+            return False
+        chance = Var("chance", None, ops.UNIT)
+        linear = Substitution({term: ops.log(chance)})(factor)
+        return Degrees(1).of(linear, True).get(chance) == 1
+
+    def _tossed(self, term: Term, factor: Term) -> Iterator[Expr]:
+        happened: Expr = 0.0
+        for log_miss in term.args:
+            before, happened = happened, self._new("some cause acted", 2)
+            log_none = ops.where(before, -math.inf, log_miss)
+            yield Finite(log_none, ops.log1mexp(log_none)).log_prob(happened)
+        yield ops.where(happened, *[Substitution({term: x})(factor) for x in (-math.inf, 0.0)])
+
+    def _running_total(self, term: Term, links: list[Expr]) -> Expr | None:
+        """A sum, product, `and` or `or`, as a chain of partial results if those are few."""
+        if term in self._totals:
+            return self._totals[term]
+        if term.op not in (ops.add, ops.mul, ops.and_, ops.or_):
+            return None
+        options = [every_value(arg) for arg in term.args]
+        chained = [
+            (a, np.unique(v)) for a, v in zip(term.args, options, strict=True) if v is not None
+        ]
+        if len(chained) < 3:
+            return None
+        states = [chained[0][1]]
+        for _, values in chained[1:]:
+            states.append(_distinct(term.op.compute(states[-1][:, None], values)))
+            if len(states[-1]) > _MOST_STATES:
+                return None
+        total = chained[0][0]
+        for (arg, _), values in zip(chained[1:], states[1:], strict=True):
+            state = self._new("a running total", len(values))
+            links.append(ops.log(ops.equal(state, _nearest(values)(term.op(total, arg)))))
+            total = ops.lookup(values, state)
+        rest = [arg for arg, values in zip(term.args, options, strict=True) if values is None]
+        self._totals[term] = term.op(total, *rest)
+        return self._totals[term]
+
+
+def _distinct(values: Array) -> Array:
+    """In order, with those that differ only by rounding counted once."""
+    ordered = np.unique(values)
+    new = ~np.isclose(ordered[1:], ordered[:-1], rtol=1e-12, atol=0)
+    kept: Array = ordered[np.append(True, new)]
+    return kept
+
+
+def _nearest(values: Array) -> Op:
+    finite = np.nan_to_num(values, posinf=1e300, neginf=-1e300)
+    between = (finite[1:] + finite[:-1]) / 2
+    op = Op("nearest", lambda x: np.searchsorted(between, x) * 1.0)
+    op.shared = False
+    return op
+
+
+def summed_out(joint: Joint) -> Expr:
+    """The log total of a joint's finite variables, as a term in whatever else it mentions."""
+    if not joint.priors:
+        return ops.add(*joint.factors)
+    pieces = [ops.scale(count, factor) for factor, count in counted(joint.factors).items()]
+    parts, rest = independent_parts(Joint(joint.priors, pieces))
+    for part in parts:
+        own = [[v.size or 1 for v in variables([f]) if v in part.priors] for f in part.flat()]
+        if max(map(math.prod, own)) > 2**_WIDE_BITS:
+            part = narrowed(part) or part
+        rest.append(SumOver(part.priors)(*part.flat()))
+    return ops.add(*rest)

@@ -1,0 +1,118 @@
+"""The posterior of a batch of conditions, and the numbers that queries ask of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Protocol
+
+from tbci.inference.joint import joint_of
+from tbci.inference.narrowing import summed_out
+from tbci.inference.planner import Solver
+from tbci.inference.sums import conditional, impossible
+from tbci.inference.trial import Trial
+from tbci.model import ops
+from tbci.model.atoms import Atom
+from tbci.model.forms import Urns
+from tbci.model.ground import Model
+from tbci.model.questions import Ask, Evidence
+from tbci.model.terms import Array, Expr, Substitution, age, leaves
+
+
+class Beliefs(Protocol):
+    """Results are logs, with a column for each case and rows as `Plan` describes."""
+
+    @property
+    def total(self) -> Array: ...
+
+    def weigh(self, factors: Sequence[Expr], relative: bool = False) -> Array:
+        """The log of the posterior mean of the factors' product."""
+
+
+class Bayesian:
+    def __init__(self, factors: Iterable[Expr], cases: int, solver: Solver) -> None:
+        self.plan = solver(joint_of(factors), cases)
+
+    @property
+    def total(self) -> Array:
+        return self.plan.total
+
+    def weigh(self, factors: Sequence[Expr], relative: bool = False) -> Array:
+        return self.plan.weigh(joint_of(factors, self.plan.holds), relative)
+
+
+class Situation(NamedTuple):
+    """A question's trial, spelt out."""
+
+    factors: list[Expr]
+    targets: list[Expr]
+    taken_as_false: list[Atom]
+    assumed_noise: list[Atom]
+    holes: list[Expr]
+    """When an inner question's own conditions are impossible."""
+
+
+def situation(
+    model: Model,
+    urns: Urns,
+    evidence: Evidence,
+    targets: Sequence[Expr],
+    actual: Evidence | None = None,
+) -> Situation:
+    """`actual` is the trial from the data that the question is about, if it is about one."""
+    trial = Trial(model, dict(urns), base=actual.world if actual else ())
+    inner = _InnerQuestions(model)
+    if actual:
+        trial.see(actual.values)
+        trial.observe(actual._replace(values=()))
+    trial.observe(evidence, inner.resolve)
+    resolved = [trial.resolve(inner.resolve(target)) for target in targets]
+    factors = trial.factors()
+    assumed = [] if actual else list(trial.taken_as_false)
+    return Situation(
+        factors,
+        resolved,
+        assumed + inner.taken_as_false,
+        trial.assumed_noise + inner.assumed_noise,
+        inner.holes,
+    )
+
+
+class _InnerQuestions:
+    """Turns a `P`, `mean` or `sd` inside another into a term in the hypothesis."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self.taken_as_false: list[Atom] = []
+        self.assumed_noise: list[Atom] = []
+        self.holes: list[Expr] = []
+
+    def resolve(self, expr: Expr) -> Expr:
+        asks = sorted([leaf for leaf in leaves(expr) if isinstance(leaf, Ask)], key=age)
+        return Substitution({ask: self._term(ask) for ask in asks})(expr) if asks else expr
+
+    def _log_mean(self, ask: Ask, weight: Callable[[Expr], Expr] | None) -> Expr:
+        trial = Trial(self._model, {})
+        trial.observe(ask.evidence, self.resolve)
+        extra = [ops.log(weight(trial.resolve(self.resolve(ask.targets[0]))))] if weight else []
+        factors = trial.factors()
+        self.taken_as_false += trial.taken_as_false
+        self.assumed_noise += trial.assumed_noise
+        return summed_out(trial.own_part(factors + extra))
+
+    def _term(self, ask: Ask) -> Expr:
+        log_given = self._log_mean(ask, None)
+        self.holes.append(impossible(log_given))
+
+        def mean(weight: Callable[[Expr], Expr]) -> Expr:
+            return conditional(self._log_mean(ask, weight), log_given)
+
+        if ask.kind == "P":
+            return mean(lambda x: x)
+        first = ops.sub(
+            mean(lambda x: ops.maximum(x, 0.0)), mean(lambda x: ops.maximum(ops.neg(x), 0.0))
+        )
+        if ask.kind == "mean":
+            return first
+        return ops.sqrt(
+            ops.absolute(ops.sub(mean(lambda x: ops.power(x, 2.0)), ops.power(first, 2.0)))
+        )

@@ -1,0 +1,98 @@
+"""Terms that sum: over the unobserved atoms of a trial, and over the rows of a table."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from tbci.inference.grid import Grid, Sum
+from tbci.inference.tensors import aligned
+from tbci.model import ops
+from tbci.model.terms import Args, Expr, Leaf, Op, Term, age, evaluate, leaves
+
+_CHUNK = 1 << 19
+
+
+class _Binding(Op):
+    shared = False
+
+    def _free(self, args: Args) -> set[Leaf]:
+        return {leaf for arg in args for leaf in leaves(arg)} - self.bound
+
+    def __call__(self, *args: Expr) -> Expr:
+        if self._free(args):
+            return Term(self, args)
+        with np.errstate(all="ignore"):
+            return float(self.evaluate(args, {}))
+
+
+class SumOver(_Binding):
+    """The log of the sum, over some finite variables, of the exponential of its arguments' total."""
+
+    def __init__(self, variables: Iterable[Leaf]) -> None:
+        super().__init__("sum over", float)
+        self.bound = frozenset(variables)
+
+    def _sum(self, args: Args, grid: Grid) -> Sum:
+        outer = tuple(sorted(grid.sizes))
+        for variable in sorted(self.bound, key=age):
+            grid.add(variable)
+        # Substitution may have taken a variable out of every argument, and it still counts.
+        unused = self.bound.difference(*map(leaves, args))
+        return Sum([*args, sum(math.log(leaf.size or 1) for leaf in unused) + 0.0], grid, outer)
+
+    def evaluate(self, args: Args, values: dict[Term, Any]) -> Any:
+        grid, free = Grid(), self._free(args)
+        for leaf in free:
+            grid.add_broadcast(leaf, values[leaf])
+        total = self._sum(args, grid).solve().total
+        dimensions = max((np.ndim(values[leaf]) for leaf in free), default=0)
+        return aligned(total.axes, total.logs(), tuple(range(-dimensions, 0)))
+
+    def work(self, args: Args, outer: Grid) -> float:
+        grid = Grid()
+        grid.points = {leaf: outer.points[leaf] for leaf in self._free(args)}
+        grid.sizes = {axis: outer.sizes[axis] for axes, _ in grid.points.values() for axis in axes}
+        return self._sum(args, grid).cost
+
+
+class RowSum(_Binding):
+    """The total over a table's rows of count × log probability.
+
+    Its arguments are the row's count, the row's log probability, and the sum of the counts.
+    """
+
+    def __init__(self, row: Leaf) -> None:
+        super().__init__("rows", float)
+        self.row = row
+        self.bound = frozenset([row])
+
+    def evaluate(self, args: Args, values: dict[Term, Any]) -> Any:
+        outer: dict[Term, Any] = {leaf: values[leaf] for leaf in self._free(args)}
+        shape = np.broadcast_shapes(*map(np.shape, outer.values()))
+        rows = np.arange(self.row.size or 0, dtype=float).reshape(-1, *[1] * len(shape))
+        step, total = max(_CHUNK // math.prod(shape), 1), np.zeros(shape)
+        for start in range(0, len(rows), step):
+            chunk = rows[start : start + step]
+            terms = evaluate(ops.scale(args[0], args[1]), {**outer, self.row: chunk})
+            total += np.broadcast_to(terms, np.broadcast_shapes(chunk.shape, np.shape(terms))).sum(
+                0
+            )
+        return total
+
+    def work(self, args: Args, outer: Grid) -> float:
+        grid = Grid(outer)
+        grid.add(self.row, np.zeros(1))
+        return (self.row.size or 0) * grid.work(ops.scale(args[0], args[1]))
+
+
+def _ratio(top: Any, bottom: Any) -> Any:
+    return np.where(bottom > -np.inf, np.exp(top - bottom), 0.0)
+
+
+conditional = Op("conditional", _ratio, None, (0.0, math.inf))
+"""The ratio of two probabilities, from their logs. It is 0 where `impossible` holds of the second."""
+impossible = Op("impossible", lambda log_p: (log_p == -np.inf) * 1.0, None, ops.UNIT)

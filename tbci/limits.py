@@ -1,0 +1,18 @@
+"""Sizes past which input is refused. docs/limits.md lists them."""
+
+THEORY_BYTES = 20_000_000
+TABLE_BYTES = 1_000_000_000
+NESTING = 60
+ENTITIES = 100_000
+BINDINGS = 2_000_000
+ANSWERS = 2_000_000
+TRIALS = 10**15
+SEPARATE_TRIALS = 20_000
+"""Repeats of a trial whose unobserved atoms can't be summed inside it."""
+TABLE_CELLS = 100_000
+"""Free probabilities of one `generic` table, when they can't be integrated out in closed form."""
+
+OPERATIONS = 1.5e9
+"""Array elements that one exact sum may touch."""
+LARGEST_TABLE = 2**26
+"""Elements in one array: half a gigabyte."""

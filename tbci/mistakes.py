@@ -1,0 +1,213 @@
+"""The wording of every diagnostic. tests/diagnostics/ holds a transcript of each."""
+
+from tbci.diagnostics import Mistake
+
+# Files
+
+UNREADABLE = Mistake("can't read `{name}`: {reason}", "{hint}")
+NOT_UTF8 = Mistake("`{name}` isn't UTF-8 text", "save it again, with UTF-8 as its encoding")
+FILE_TOO_LARGE = Mistake("`{name}` is larger than the limit of {limit:,} bytes")
+FILE_NOT_ALLOWED = Mistake(
+    "this theory isn't allowed to read `{name}`",
+    "text given to tbci.compile reads only files inside the `folder` that its caller names",
+)
+UNKNOWN_THEORY = Mistake("no bundled theory is called `{name}`", "{hint}")
+
+# Syntax
+
+NOT_A_STATEMENT = Mistake("`{word}` doesn't start a statement", "{hint}")
+UNEXPECTED = Mistake("expected {expected}, but found {found}", "{hint}")
+STRAY_CHARACTER = Mistake("the character {character} has no meaning here", "{hint}")
+UNCLOSED = Mistake("this `{bracket}` is never closed")
+TOO_DEEP = Mistake("this is nested more than {limit} deep", "name some of its parts with `param`")
+NOT_IN_CONDITION = Mistake(
+    "this statement can't stand inside a condition",
+    "a condition holds entities, set, require, prefer, observe, data, estimate and query",
+)
+MISPLACED = Mistake("`{text}` can't stand here", "{hint}")
+NOT_SUPPORTED = Mistake("{what} are not supported")
+
+# Declarations
+
+DECLARED_TWICE = Mistake("`{name}` is already declared, at {place}", "rename or remove one")
+LISTED_TWICE = Mistake("`{name}` is listed twice", "remove one")
+TOO_MANY = Mistake("this makes more than {limit:,} {what}, which is the limit")
+BAD_RANGE = Mistake("this isn't a range of entities", "a range counts upwards, as in x1..x20")
+BAD_VALUE_TYPE = Mistake("this isn't a type of value", "{hint}")
+SUBTYPE_CHANCES = Mistake(
+    "each subtype of {name} but the last needs one probability",
+    "write them as in `A(0.2) | B(0.5) | C`",
+)
+NEEDS_SUBTYPE = Mistake(
+    "{name} needs a subtype, since the subtypes have no probabilities",
+    "declare it as an entity of {options}",
+)
+TWO_SUBTYPES = Mistake("{name} is declared both {first} and {second}", "an entity has one subtype")
+HIDDEN_IS_UNNAMED = Mistake(
+    "{name} is hidden, so its entities have no names", "to name them, remove `hidden`"
+)
+UNBOUNDED_HIDDEN = Mistake(
+    "the number of {name} entities has no upper limit",
+    "use `truncated(...)`, or drop the distribution and pick entities with a `crp` param",
+)
+ONE_CRP = Mistake(
+    "{name} needs exactly one `crp` param to pick its entities, and has {count}",
+    "write `param NAME(Type) ~ crp({name}, 1)`, or give a number, as in `~ bernoulli(0.5)`",
+)
+CRP_TYPE = Mistake("`crp` needs an unbounded hidden type", "declare it as `hidden type {name}`")
+CRP_INDEX = Mistake(
+    "a `crp` param has to be indexed by entities that are certain to be of their types",
+    "index it by a named type, and not by a hidden one or a random subtype",
+)
+
+# Names and types
+
+UNKNOWN_NAME = Mistake("`{name}` isn't declared", "{hint}")
+UNKNOWN_TYPE = Mistake("no type is called `{name}`", "{hint}")
+UNKNOWN_PARAM = Mistake("no param is called `{name}`", "{hint}")
+UNKNOWN_ENTITY = Mistake("`{name}` isn't an entity of type {type}", "{hint}")
+UNKNOWN_VALUE = Mistake("`{name}` isn't {type}", "{hint}")
+AMBIGUOUS_ENTITY = Mistake("`{name}` names entities of types {types}", "rename one of them")
+NOT_OF_SUBTYPE = Mistake("{name} isn't of type {type}", "its declaration rules that out")
+TYPE_AS_VALUE = Mistake("{name} is a type, not a value", "write `x is {name}`, or `count({name})`")
+UNBOUND_VARIABLE = Mistake(
+    "nothing gives the variable {name} a value",
+    'use an aggregate with `for {name} in {type}`; an entity is written "{name}" here',
+)
+WRONG_ARITY = Mistake("`{name}` takes {wanted}, not {count}", "{hint}")
+WRONG_TYPE = Mistake("`{text}` is {have}, but {want} is needed", "{hint}")
+NO_ORDER = Mistake("{type} has no order", "compare it with = or !=")
+NO_CONDITIONS = Mistake("`{name}` takes no conditions", "separate its arguments with commas")
+NOT_AN_AGGREGATE = Mistake("`{name}` can't be followed by `for`", "{hint}")
+NOT_AN_ATOM = Mistake("`{text}` isn't an atom", "an atom is a predicate with its entities")
+ATOM_NOT_ALLOWED = Mistake(
+    "`{text}` varies from trial to trial, so it can't be in {place}", "{hint}"
+)
+CIRCULAR = Mistake("{name} is defined in terms of itself")
+
+# Values
+
+NOT_KNOWN = Mistake("{what} has to be known, but depends on something uncertain")
+NOT_WHOLE = Mistake("{what} has to be a whole number, and not a negative count, but is {value}")
+OUT_OF_RANGE = Mistake("{what} has to be {range}, but {verb} {value}")
+NOT_SET = Mistake("{name} has no value", "supply one with `set {name} = ...`")
+SET_TWICE = Mistake("{name} is already set, at {place}", "remove one, or move it into a condition")
+NOT_A_DISTRIBUTION = Mistake("`{text}` isn't a distribution", "{hint}")
+SOME_WEIGHTS = Mistake("only some of these choices have weights", "give each a weight, or none")
+
+# Rules and forms
+
+GIVEN_HAS_NO_CAUSES = Mistake(
+    "{name} is given, so it has no causes and no form", "to explain it, remove `given`"
+)
+BAD_PER = Mistake(
+    "`{name}` doesn't fit this rule's `per`",
+    "`per` lists variables of the rule, among them all that its probability uses",
+)
+RULES_OVERLAP = Mistake(
+    "this rule and the one at {place} can both make {edge}, so their chances combine",
+    "to keep them apart, give each a `where`",
+    "warning",
+)
+CYCLE = Mistake(
+    "the rules can make the cycle {cycle}, which has no meaning because {reason}",
+    "to consider only graphs without cycles, add `require acyclic`",
+)
+NO_FORM = Mistake(
+    "{name} has no form, so nothing says how likely it is",
+    "give it one, such as `~ generic`, or declare it a `given predicate`",
+)
+TWO_FORMS = Mistake("{atom} already has a form, at {place}", "each atom matches exactly one")
+UNLINKED = Mistake("no rule can make {cause} a cause of {effect}", "add `rule {cause} -> {effect}`")
+UNREAD_EDGE = Mistake(
+    "a rule can make {cause} a cause of {effect}, but this form never reads it",
+    "use it in the form, or narrow the rule with `where`",
+)
+MAY_LACK_EDGE = Mistake(
+    "{cause} may have no edge to {effect}, and then it has no value to read",
+    "make the edge certain, or use `generic`",
+)
+NEEDS_ENTRIES = Mistake("`{name}` needs its entries", "list them in {{ }}, one a line")
+NO_ENTRIES = Mistake("`{name}` takes no entries in {{ }}", "give its arguments in ( )")
+NEEDS_BACKGROUND = Mistake("`{form}` has to state its background", "add `background: ...`")
+NOT_A_CAUSE = Mistake("`{text}` isn't a cause", "{hint}")
+FORM_TYPE = Mistake("`{form}` is for atoms that are {want}, and {name} isn't")
+NOT_FINITE = Mistake("`{form}` needs atoms with a list of values, and {atom} has none")
+BAD_TABLE_ROW = Mistake("a row gives a value for each of {causes}, then `:` and its probability")
+MISSING_TABLE_ROW = Mistake("this table has no row for `{row}`", "add `{row}: ...`")
+TABLE_TOO_LARGE = Mistake(
+    "the table of {atom} would need more than {limit:,} probabilities of its own",
+    "allow it fewer causes, or use a form such as `noisy_or`",
+)
+
+# Observations and queries
+
+NEEDS_VALUE = Mistake("{text} has to be set to a value", "write `{text} = ...`")
+SET_BOTH_WAYS = Mistake("{atom} can't have two values on one trial")
+SEEN_AND_SET = Mistake(
+    "`{seen}` contradicts `do({forced})`, since conditions are read after the intervention",
+    "for what would have happened, ask `P({target}[{forced}] | {seen})`",
+)
+GIVEN_HAS_NO_PROBABILITY = Mistake(
+    "{atom} is given, so it has no probability", "set it in the conditions, or give it a form"
+)
+GIVEN_NOT_SET = Mistake("{atom} is given, but nothing sets it on {trial}", "add `{atom} = ...`")
+UNCERTAIN_ANSWER = Mistake(
+    "`{text}` depends on the hypothesis", "ask for its `P(...)` or its `mean(...)`"
+)
+NO_SUCH_TRIAL = Mistake("there is no trial {number}: the data hold {trials}")
+NOT_AN_EDGE = Mistake("`produced` asks about an edge", "write `produced(CAUSE -> EFFECT)`")
+NO_ATTEMPTS = Mistake(
+    "the form of {atom} doesn't say which cause acted",
+    "`produced` needs `noisy_or` or `first_arrival`",
+)
+NO_HYPOTHESIS = Mistake("no hypothesis is left once this holds", "loosen or remove it")
+MLE_NEEDS_ONE_GRAPH = Mistake(
+    "`estimate mle` needs one possible graph, but {edge} may or may not exist",
+    "add `require {edge}`, or its opposite",
+)
+TOO_COSTLY = Mistake("an exact answer {size}, which is too much", "{hint}")
+
+# Tables
+
+NOT_A_TABLE = Mistake("can't read {name} as a table: {reason}")
+RAGGED_ROW = Mistake(
+    "this row has {found} cells, but the header has {wanted}",
+    "an unobserved cell is left empty, and a cell that holds the separator goes in quotes",
+)
+NO_SUCH_COLUMN = Mistake("{table} has no column `{name}`", "{hint}")
+DUPLICATE_HEADER = Mistake("{column} has the same name as another", "rename or remove one")
+SAME_ATOM = Mistake("{column} is the same atom as `{other}`", "rename or remove one")
+UNKNOWN_HEADER = Mistake("{column} names no atom of the theory", "{hint}")
+AMBIGUOUS_HEADER = Mistake(
+    "{column} could be {atoms}", "name the atom in full, or map it with a `column` statement"
+)
+NEAR_MISS = Mistake(
+    "{column} names no atom, but is very like {atom}, which has no column",
+    "correct the header; if it is something else, rename it",
+)
+NOTHING_READ = Mistake("the theory reads no column of {table}", "{hint}")
+NO_COLUMN_FOR_GIVEN = Mistake(
+    "{table} has no column for {atoms}, which the theory takes as given",
+    "add the column, or map one with a `column` statement",
+)
+BAD_COLUMN = Mistake("a column maps to an atom, `do(ATOM)`, `do` or `count`", "{hint}")
+COLUMN_COUNT = Mistake("{name} is read from exactly {count} of a table's columns")
+BAD_CELL = Mistake("`{text}` in {column} isn't {want}", "{hint}")
+EMPTY_CELL = Mistake("{column} needs a value here: {why}")
+AMBIGUOUS_NUMBER = Mistake(
+    "`{text}` in {column} could be a decimal or could be in the thousands",
+    "write thousands with no separator, or add a last 0 to one decimal",
+)
+FORCED_TO_NOTHING = Mistake("{column} says that {atom} was set, but the row gives it no value")
+ROWS_DISAGREE = Mistake("`{text}` in {column} contradicts what this trial already has for {what}")
+CELLS_DIFFER = Mistake(
+    "`{text}` in {column} differs from an earlier row, so `cell` at {place} has no one value",
+    "group the rows with `by`, so that those of a condition agree",
+)
+NO_TABLE = Mistake("`cell` reads a table, and there is none", "add a `data` statement")
+NO_ROWS = Mistake("no row of the table is left for this")
+DIFFERENT_GROUPS = Mistake("this table is grouped differently from the one at {place}")
+UNREAD_COLUMNS = Mistake("{table}: nothing reads {columns}", severity="note")
+SKIPPED_LINES = Mistake("the header is at {place}; what is above it isn't read", severity="note")
+UNOBSERVED_CELLS = Mistake("{table}: {count} empty or NA, and summed out", severity="note")

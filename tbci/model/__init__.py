@@ -1,0 +1,1 @@
+"""What the compiler makes: terms, distributions, forms, and the ground model."""

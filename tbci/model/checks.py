@@ -1,0 +1,60 @@
+"""Keeps a probability, a rate or the like in its range, whenever its value becomes known."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tbci import mistakes
+from tbci.diagnostics import Span
+from tbci.model.distributions import Range
+from tbci.model.terms import Expr, Op, Term, Var, bounds
+
+_ROUNDING = 1e-12
+
+
+class Check(Op):
+    """Passes on its first argument. Out of range where its second is true, that is an error."""
+
+    shared = False
+
+    def __init__(self, what: str, allowed: Range, span: Span) -> None:
+        super().__init__("check", self._verify, self._simplify, (allowed.low, allowed.high))
+        self._what, self._allowed, self._span = what, allowed, span
+
+    def _simplify(self, value: Expr, matters: Expr) -> Expr | None:
+        allowed = self._allowed
+        if not isinstance(value, Term):
+            if allowed.low <= value <= allowed.high and not allowed.whole:
+                return value
+            return float(self._verify(value, matters != 0))
+        low, high = bounds(value)
+        # A continuous variable never quite reaches the open end of a range.
+        if not allowed.whole and low >= min(allowed.low, 0.0) and high <= _closed(allowed.high):
+            continuous = any(isinstance(v, Var) and not v.size for v in value.leaves)
+            if low >= allowed.low or continuous:
+                return value
+        if allowed.low < 0 and allowed.high > 1 and not allowed.whole:
+            return value
+        if isinstance(value, Var) and matters == 1 and not allowed.whole:
+            self._verify(low - 1 if low < allowed.low else high + 1, True, f"{low:g} to {high:g}")
+        return None
+
+    def _verify(self, value: Any, matters: Any, shown: str = "") -> Any:
+        allowed = self._allowed
+        slack = _ROUNDING if allowed.low == 0 else 0.0
+        fine = (value >= allowed.low - slack) & (value <= allowed.high + _ROUNDING)
+        if allowed.whole:
+            fine &= value == np.floor(value)
+        wrong = np.logical_and(np.logical_not(fine), matters)
+        if wrong.any():
+            first = np.broadcast_to(value, wrong.shape)[wrong].flat[0]
+            verb = "ranges from" if shown else "can be" if wrong.ndim else "is"
+            details = {"what": self._what, "range": allowed.wording, "verb": verb}
+            raise mistakes.OUT_OF_RANGE.at(self._span, value=shown or f"{first:.6g}", **details)
+        return np.clip(np.nan_to_num(value), allowed.low, allowed.high)
+
+
+def _closed(high: float) -> float:
+    return np.inf if high > 1e308 else high

@@ -1,0 +1,467 @@
+"""Distributions over one number. To add one, subclass `Distribution` and list it in `FAMILIES`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from itertools import accumulate
+from typing import ClassVar, NamedTuple, Self
+
+from tbci.model import ops
+from tbci.model.ops import INF, add, div, exp, lgamma, log, log1m, mul, neg, scale, sub, where
+from tbci.model.terms import Args, Expr, Term, Var, bounds
+
+_normal_cdf = ops.special("ndtr", ops.UNIT)
+_normal_quantile = ops.special("ndtri")
+beta_cdf = ops.special("betainc", ops.UNIT)
+_beta_quantile = ops.special("betaincinv", ops.UNIT)
+_gamma_cdf = ops.special("gammainc", ops.UNIT)
+_gamma_tail = ops.special("gammaincc", ops.UNIT)
+_gamma_quantile = ops.special("gammaincinv", (0.0, INF))
+_poisson_inverse = ops.special("pdtrik")
+_binomial_inverse = ops.special("bdtrik")
+
+_MOST_OUTCOMES = 10_000
+
+
+class Range(NamedTuple):
+    """The numbers that a parameter may take."""
+
+    wording: str
+    low: float
+    high: float
+    whole: bool = False
+
+
+_LARGEST = 1.7e308
+NUMBER = Range("a finite number", -_LARGEST, _LARGEST)
+POSITIVE = Range("above 0", 5e-324, _LARGEST)
+NON_NEGATIVE = Range("0 or more", 0.0, _LARGEST)
+PROBABILITY = Range("between 0 and 1", 0.0, 1.0)
+WHOLE = Range("a whole number, 0 or more", 0.0, _LARGEST, whole=True)
+
+
+class Distribution:
+    """Its parameters are terms, so one object describes it under every hypothesis."""
+
+    parameters: ClassVar[dict[str, Range]] = {}
+    whole = False
+    """Whether its values are whole numbers, which makes `log_prob` a mass and not a density."""
+
+    def __init__(self, *params: Expr) -> None:
+        self.params = params
+
+    def map(self, change: Callable[[Expr], Expr]) -> Self:
+        params = tuple([change(param) for param in self.params])
+        return self if params == self.params else type(self)(*params)
+
+    def support(self) -> tuple[Expr, Expr]:
+        return -INF, INF
+
+    def outcomes(self) -> tuple[Args, Args] | None:
+        """Each value and each log probability, if the values are few."""
+        return None
+
+    def log_inside(self, x: Expr) -> Expr:
+        """`log_prob` of a value that is known to lie in the support."""
+        raise NotImplementedError
+
+    def cdf(self, x: Expr) -> Expr:
+        raise NotImplementedError
+
+    def quantile(self, u: Expr) -> Expr:
+        """The value that a uniform draw of noise turns into."""
+        raise NotImplementedError
+
+    def log_prob(self, x: Expr) -> Expr:
+        low, high = self.support()
+        possible = ops.and_(ops.at_most(low, x), ops.at_most(x, high))
+        if self.whole and not isinstance(x, Term):
+            possible = ops.and_(possible, float(x == INF or x.is_integer()))
+        return where(possible, self.log_inside(x), -INF)
+
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        """The log probability of a value above `low` and no more than `high`."""
+        return log(ops.unrounded(sub(self.cdf(high), self.cdf(low))))
+
+    def transport(self, x: Expr, other: Distribution) -> Expr:
+        """What the noise that gave `x` here would give in `other`."""
+        return other.quantile(self.cdf(x))
+
+    def draw(self, name: str) -> Expr:
+        """A new random value with this distribution."""
+        if outcomes := self.outcomes():
+            values, logs = outcomes
+            return ops.select(Finite(*logs).draw(name), *values)
+        low, high = self.support()
+        var = Var(name, None, (bounds(low)[0], bounds(high)[1]))
+        var.prior = self
+        return var
+
+
+class Finite(Distribution):
+    """Over 0, 1, 2 and so on. Its parameters are their log probabilities."""
+
+    whole = True
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 0.0, len(self.params) - 1.0
+
+    def outcomes(self) -> tuple[Args, Args]:
+        return tuple(map(float, range(len(self.params)))), self.params
+
+    def log_inside(self, x: Expr) -> Expr:
+        return ops.select(x, *self.params)
+
+    log_prob = log_inside
+
+    def thresholds(self) -> list[Expr]:
+        """The noise at which each value begins, and last 1."""
+        return [0.0, *accumulate(map(exp, self.params[:-1]), add), 1.0]
+
+    def cdf(self, x: Expr) -> Expr:
+        return add(*[mul(exp(p), ops.at_most(float(k), x)) for k, p in enumerate(self.params)])
+
+    def quantile(self, u: Expr) -> Expr:
+        return add(*[ops.less(threshold, u) for threshold in self.thresholds()[1:-1]])
+
+    def draw(self, name: str) -> Expr:
+        possible = [k for k, log_p in enumerate(self.params) if log_p != -INF]
+        if len(possible) == 1:
+            return float(possible[0])
+        var = Var(name, len(self.params))
+        var.prior = self
+        return var
+
+
+def coin(p: Expr) -> Finite:
+    return Finite(log1m(p), log(p))
+
+
+def free_variable(name: str, size: int) -> Var:
+    """A variable whose values all weigh 1, for when other factors give their probabilities."""
+    var = Var(name, size)
+    var.prior = Finite(*[0.0] * size)
+    return var
+
+
+def log_shared_noise(distributions: Sequence[Finite], values: Sequence[Expr]) -> Expr:
+    """The log probability that one uniform draw gives each distribution its value."""
+    low: Expr = 0.0
+    high: Expr = 1.0
+    for distribution, value in zip(distributions, values, strict=True):
+        thresholds = distribution.thresholds()
+        low = ops.maximum(low, ops.select(value, *thresholds[:-1]))
+        high = ops.minimum(high, ops.select(value, *thresholds[1:]))
+    return log(where(ops.less(low, high), sub(high, low), 0.0))
+
+
+class Among(Distribution):
+    """Over a few given numbers. Its parameters are those numbers, then their log probabilities."""
+
+    def outcomes(self) -> tuple[Args, Args]:
+        half = len(self.params) // 2
+        return self.params[:half], self.params[half:]
+
+    def support(self) -> tuple[Expr, Expr]:
+        intervals = [bounds(value) for value in self.outcomes()[0]]
+        return min(low for low, _ in intervals), max(high for _, high in intervals)
+
+    def log_inside(self, x: Expr) -> Expr:
+        pairs = zip(*self.outcomes(), strict=True)
+        return ops.log_add(*[add(log(ops.equal(value, x)), log_p) for value, log_p in pairs])
+
+    log_prob = log_inside
+
+    def cdf(self, x: Expr) -> Expr:
+        pairs = zip(*self.outcomes(), strict=True)
+        return add(*[mul(ops.at_most(value, x), exp(log_p)) for value, log_p in pairs])
+
+    def quantile(self, u: Expr) -> Expr:
+        values, logs = self.outcomes()
+        return ops.select(Finite(*logs).quantile(u), *values)
+
+
+def certainly(value: Expr) -> Among:
+    return Among(value, 0.0)
+
+
+def _whole_quantile(distribution: Distribution, guess: Expr, u: Expr) -> Expr:
+    """The first whole number whose cdf reaches `u`, from a guess that is less than 1 below it."""
+    below = ops.floor(ops.maximum(guess, 0.0))
+    return add(below, ops.less(distribution.cdf(below), u))
+
+
+class Binomial(Distribution):
+    parameters: ClassVar = {"n": WHOLE, "p": PROBABILITY}
+    whole = True
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 0.0, self.params[0]
+
+    def outcomes(self) -> tuple[Args, Args] | None:
+        most = bounds(self.params[0])[1]
+        if most >= _MOST_OUTCOMES:
+            return None
+        values = tuple(map(float, range(int(most) + 1)))
+        return values, tuple(map(self.log_prob, values))
+
+    def log_inside(self, x: Expr) -> Expr:
+        n, p = self.params
+        rest = ops.maximum(sub(n, x), 0.0)
+        ways = sub(lgamma(add(n, 1.0)), add(lgamma(add(x, 1.0)), lgamma(add(rest, 1.0))))
+        return add(ways, scale(x, log(p)), scale(rest, log1m(p)))
+
+    def cdf(self, x: Expr) -> Expr:
+        (n, p), k = self.params, ops.floor(x)
+        inside = where(ops.less(k, n), beta_cdf(sub(n, k), add(k, 1.0), sub(1.0, p)), 1.0)
+        return where(ops.less(k, 0.0), 0.0, inside)
+
+    def quantile(self, u: Expr) -> Expr:
+        return _whole_quantile(self, _binomial_inverse(u, *self.params), u)
+
+
+class Poisson(Distribution):
+    parameters: ClassVar = {"rate": NON_NEGATIVE}
+    whole = True
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 0.0, INF
+
+    def log_inside(self, x: Expr) -> Expr:
+        (rate,) = self.params
+        return add(scale(x, log(rate)), neg(rate), neg(lgamma(add(x, 1.0))))
+
+    def cdf(self, x: Expr) -> Expr:
+        return where(ops.less(x, 0.0), 0.0, _gamma_tail(add(ops.floor(x), 1.0), self.params[0]))
+
+    def quantile(self, u: Expr) -> Expr:
+        return _whole_quantile(self, _poisson_inverse(u, ops.maximum(self.params[0], 1e-300)), u)
+
+
+class Uniform(Distribution):
+    parameters: ClassVar = {"lo": NUMBER, "hi": NUMBER}
+
+    def support(self) -> tuple[Expr, Expr]:
+        return self.params[0], self.params[1]
+
+    def log_inside(self, x: Expr) -> Expr:
+        return neg(log(sub(self.params[1], self.params[0])))
+
+    def cdf(self, x: Expr) -> Expr:
+        low, high = self.params
+        return ops.clip(div(sub(x, low), sub(high, low)), 0.0, 1.0)
+
+    def quantile(self, u: Expr) -> Expr:
+        low, high = self.params
+        return add(low, mul(sub(high, low), u))
+
+
+def log_beta_function(a: Expr, b: Expr) -> Expr:
+    return sub(add(lgamma(a), lgamma(b)), lgamma(add(a, b)))
+
+
+class Beta(Distribution):
+    parameters: ClassVar = {"a": POSITIVE, "b": POSITIVE}
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 0.0, 1.0
+
+    def log_inside(self, x: Expr) -> Expr:
+        a, b = self.params
+        powers = scale(sub(a, 1.0), log(x)), scale(sub(b, 1.0), log1m(x))
+        return add(*powers, neg(log_beta_function(a, b)))
+
+    def cdf(self, x: Expr) -> Expr:
+        return beta_cdf(*self.params, ops.clip(x, 0.0, 1.0))
+
+    def quantile(self, u: Expr) -> Expr:
+        return _beta_quantile(*self.params, u)
+
+
+class Normal(Distribution):
+    parameters: ClassVar = {"mean": NUMBER, "sd": POSITIVE}
+
+    def _standard(self, x: Expr) -> Expr:
+        return div(sub(x, self.params[0]), self.params[1])
+
+    def log_inside(self, x: Expr) -> Expr:
+        z = self._standard(x)
+        return add(mul(-0.5, z, z), neg(log(self.params[1])), -0.5 * math.log(2 * math.pi))
+
+    def cdf(self, x: Expr) -> Expr:
+        return _normal_cdf(self._standard(x))
+
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        # Mirrored into the lower tail, where the cdf keeps its precision.
+        first, last = self._standard(low), self._standard(high)
+        upper = sub(_normal_cdf(neg(first)), _normal_cdf(neg(last)))
+        return log(where(ops.less(0.0, first), upper, sub(_normal_cdf(last), _normal_cdf(first))))
+
+    def quantile(self, u: Expr) -> Expr:
+        return add(self.params[0], mul(self.params[1], _normal_quantile(u)))
+
+    def transport(self, x: Expr, other: Distribution) -> Expr:
+        if not isinstance(other, Normal):
+            return super().transport(x, other)
+        return add(other.params[0], mul(other.params[1], self._standard(x)))
+
+
+class Lognormal(Distribution):
+    parameters: ClassVar = {"mu": NUMBER, "sigma": POSITIVE}
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 5e-324, INF
+
+    def log_inside(self, x: Expr) -> Expr:
+        return sub(Normal(*self.params).log_inside(log(x)), log(x))
+
+    def cdf(self, x: Expr) -> Expr:
+        return Normal(*self.params).cdf(log(ops.maximum(x, 0.0)))
+
+    def quantile(self, u: Expr) -> Expr:
+        return exp(Normal(*self.params).quantile(u))
+
+
+class Gamma(Distribution):
+    parameters: ClassVar = {"shape": POSITIVE, "rate": POSITIVE}
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 0.0, INF
+
+    def log_inside(self, x: Expr) -> Expr:
+        shape, rate = self.params
+        constant = sub(mul(shape, log(rate)), lgamma(shape))
+        return add(constant, scale(sub(shape, 1.0), log(x)), neg(mul(rate, x)))
+
+    def cdf(self, x: Expr) -> Expr:
+        return _gamma_cdf(self.params[0], mul(self.params[1], ops.maximum(x, 0.0)))
+
+    def quantile(self, u: Expr) -> Expr:
+        return div(_gamma_quantile(self.params[0], u), self.params[1])
+
+
+class Exponential(Distribution):
+    parameters: ClassVar = {"rate": POSITIVE}
+
+    def support(self) -> tuple[Expr, Expr]:
+        return 0.0, INF
+
+    def _log_tail(self, x: Expr) -> Expr:
+        return neg(mul(self.params[0], ops.maximum(x, 0.0)))
+
+    def log_inside(self, x: Expr) -> Expr:
+        return add(log(self.params[0]), neg(mul(self.params[0], x)))
+
+    def cdf(self, x: Expr) -> Expr:
+        return exp(ops.log1mexp(self._log_tail(x)))
+
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        tail = self._log_tail(low)
+        return add(tail, ops.log1mexp(sub(self._log_tail(high), tail)))
+
+    def quantile(self, u: Expr) -> Expr:
+        return div(neg(log1m(u)), self.params[0])
+
+
+class Truncated(Distribution):
+    """Another distribution, kept between two bounds."""
+
+    def __init__(self, inner: Distribution, low: Expr, high: Expr) -> None:
+        if inner.whole:
+            low, high = neg(ops.floor(neg(low))), ops.floor(high)
+        super().__init__(low, high, *inner.params)
+        self.inner = inner
+        self.whole = inner.whole
+        self._before = sub(low, float(inner.whole))
+        self.log_mass = inner.log_between(self._before, high)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Self:
+        return type(self)(self.inner.map(change), change(self.params[0]), change(self.params[1]))
+
+    def support(self) -> tuple[Expr, Expr]:
+        low, high = self.inner.support()
+        return ops.maximum(low, self.params[0]), ops.minimum(high, self.params[1])
+
+    def outcomes(self) -> tuple[Args, Args] | None:
+        low, high = bounds(self.support()[0])[0], bounds(self.support()[1])[1]
+        if self.whole and high - low < _MOST_OUTCOMES:
+            values = tuple(map(float, range(int(low), int(high) + 1)))
+        elif outcomes := self.inner.outcomes():
+            values = outcomes[0]
+        else:
+            return None
+        return values, tuple(map(self.log_prob, values))
+
+    def log_inside(self, x: Expr) -> Expr:
+        return sub(self.inner.log_inside(x), self.log_mass)
+
+    def cdf(self, x: Expr) -> Expr:
+        reached = ops.clip(x, self._before, self.params[1])
+        return exp(sub(self.inner.log_between(self._before, reached), self.log_mass))
+
+    def quantile(self, u: Expr) -> Expr:
+        value = self.inner.quantile(add(self.inner.cdf(self._before), mul(u, exp(self.log_mass))))
+        return ops.clip(value, *self.support())
+
+
+class Mixture(Distribution):
+    """One of several distributions, picked with given log probabilities."""
+
+    def __init__(self, logs: Sequence[Expr], components: Sequence[Distribution]) -> None:
+        kept = [(w, d) for w, d in zip(logs, components, strict=True) if w != -INF]
+        super().__init__(*[w for w, _ in kept], *[p for _, d in kept for p in d.params])
+        self.parts = kept
+        self.whole = all(d.whole for _, d in kept)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Self:
+        logs, components = zip(*self.parts, strict=True)
+        return type(self)([change(w) for w in logs], [d.map(change) for d in components])
+
+    def _weighted(self, log_value: Callable[[Distribution], Expr]) -> Expr:
+        return ops.log_add(*[add(w, log_value(d)) for w, d in self.parts])
+
+    def support(self) -> tuple[Expr, Expr]:
+        ends = [d.support() for _, d in self.parts]
+        return min(bounds(low)[0] for low, _ in ends), max(bounds(high)[1] for _, high in ends)
+
+    def log_inside(self, x: Expr) -> Expr:
+        return self._weighted(lambda d: d.log_prob(x))
+
+    log_prob = log_inside
+
+    def log_between(self, low: Expr, high: Expr) -> Expr:
+        return self._weighted(lambda d: d.log_between(low, high))
+
+    def cdf(self, x: Expr) -> Expr:
+        return add(*[mul(exp(w), d.cdf(x)) for w, d in self.parts])
+
+    def quantile(self, u: Expr) -> Expr:
+        # The draw picks a component, and what is left of it picks the value.
+        picker = Finite(*[w for w, _ in self.parts])
+        values = [
+            component.quantile(ops.clip(div(sub(u, start), exp(weight)), 0.0, 1.0))
+            for start, (weight, component) in zip(picker.thresholds(), self.parts, strict=False)
+        ]
+        return ops.select(picker.quantile(u), *values)
+
+    def draw(self, name: str) -> Expr:
+        picked = Finite(*[w for w, _ in self.parts]).draw(f"kind of {name}")
+        return ops.select(picked, *[d.draw(name) for _, d in self.parts])
+
+
+def either(test: Expr, then: Distribution, otherwise: Distribution) -> Distribution:
+    if not isinstance(test, Term):
+        return then if test else otherwise
+    plain = type(then) is type(otherwise) and not isinstance(then, Truncated | Mixture)
+    if plain and len(then.params) == len(otherwise.params):
+        pairs = zip(then.params, otherwise.params, strict=True)
+        return type(then)(*[where(test, a, b) for a, b in pairs])
+    return Mixture([log(test), log1m(test)], [then, otherwise])
+
+
+FAMILIES: dict[str, type[Distribution]] = {
+    family.__name__.lower(): family
+    for family in (Binomial, Poisson, Uniform, Beta, Normal, Lognormal, Exponential, Gamma)
+}
+"""The distributions whose arguments are all numbers, by the name that a theory calls them."""

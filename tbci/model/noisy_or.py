@@ -1,0 +1,106 @@
+"""The noisy-OR form: causes that act independently."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+from tbci.model import ops
+from tbci.model.atoms import Atom
+from tbci.model.distributions import Finite, coin, free_variable, log_shared_noise
+from tbci.model.forms import Change, Copy, Form, Urns
+from tbci.model.ops import add, and_, equal, log, log1m, log1mexp, mul, not_, or_
+from tbci.model.terms import Expr, Term
+
+
+class Cause(NamedTuple):
+    """One ground entry of a form. The background is a cause with no atoms."""
+
+    atoms: tuple[Atom, ...]
+    present: Expr
+    power: Expr
+    """Its strength under hypotheses that have its edges, and 0 under the rest."""
+    prevents: bool = False
+
+    @property
+    def log_miss(self) -> Expr:
+        return log1m(mul(self.present, self.power))
+
+
+class NoisyOr(Form):
+    noise_is_assumed = False
+
+    def __init__(self, causes: dict[int, Cause]) -> None:
+        self.causes = causes
+        """By a number that names the cause's noise in every world."""
+
+    def at(self, change: Change) -> Self:
+        causes = {}
+        for key, (atoms, present, power, prevents) in self.causes.items():
+            if (now := change(present)) != 0:
+                causes[key] = Cause(atoms, now, change(power), prevents)
+        return type(self)(causes)
+
+    def log_none(self, prevents: bool) -> Expr:
+        """The log probability that no preventer acts, or that no generative cause does."""
+        return add(*[c.log_miss for c in self.causes.values() if c.prevents == prevents])
+
+    def distribution(self, urns: Urns) -> Finite:
+        log_on = add(log1mexp(log_idle := self.log_none(False)), log_free := self.log_none(True))
+        if log_free == 0:
+            return Finite(log_idle, log_on)
+        return Finite(ops.log_add(log_idle, add(log1mexp(log_idle), log1mexp(log_free))), log_on)
+
+    def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
+        forms, log_noise = with_noise(copies)
+        pairs = zip(forms, copies, strict=True)
+        return add(log_noise, *[form.log_agrees(copy, form.outcome()) for form, copy in pairs])
+
+    def outcome(self) -> Expr:
+        """The atom's value, once `with_noise` has made each power true or false."""
+        acts: dict[bool, list[Expr]] = {False: [], True: []}
+        for cause in self.causes.values():
+            acts[cause.prevents].append(and_(cause.present, cause.power))
+        return and_(or_(*acts[False]), not_(or_(*acts[True])))
+
+    def log_agrees(self, copy: Copy, outcome: Expr) -> Expr:
+        """0 if the copy's variables hold what the noise makes of them, else minus infinity."""
+        checks = [equal(copy.value, outcome)]
+        for atom, produced in copy.produced.items():
+            causes = [c for c in self.causes.values() if atom in c.atoms and not c.prevents]
+            acted = or_(*[and_(cause.present, cause.power) for cause in causes])
+            checks.append(equal(produced, and_(copy.value, acted)))
+        return add(*map(log, checks))
+
+
+def with_noise(copies: Sequence[Copy]) -> tuple[list[NoisyOr], Expr]:
+    """The copies' forms with each power replaced by a coin that all worlds share.
+
+    Also the log probability of those coins that have no prior of their own.
+    """
+    forms = [copy.form for copy in copies if isinstance(copy.form, NoisyOr)]
+    coins: dict[tuple[int, Expr], Expr] = {}
+    logs = []
+    for key in dict.fromkeys(key for form in forms for key in form.causes):
+        powers = list(dict.fromkeys(form.causes[key].power for form in forms if key in form.causes))
+        if len(powers) == 1:
+            coins[key, powers[0]] = coin(powers[0]).draw("noise")
+        else:  # a strength that reads atoms differs between worlds, which still share one draw
+            tosses = [free_variable("noise", 2) for _ in powers]
+            coins.update(zip([(key, power) for power in powers], tosses, strict=True))
+            logs.append(log_shared_noise([coin(power) for power in powers], tosses))
+    tossed = [
+        NoisyOr({key: c._replace(power=coins[key, c.power]) for key, c in form.causes.items()})
+        for form in forms
+    ]
+    return tossed, add(*logs)
+
+
+def either_noisy_or(test: Term, then: NoisyOr, otherwise: NoisyOr) -> NoisyOr:
+    """A choice between two noisy-ORs is one noisy-OR, whose causes the hypothesis switches."""
+    causes = [
+        cause._replace(power=mul(on, cause.power))
+        for on, form in ((test, then), (not_(test), otherwise))
+        for cause in form.causes.values()
+    ]
+    return NoisyOr(dict(enumerate(causes)))

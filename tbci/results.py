@@ -1,0 +1,92 @@
+"""The answers to some queries, and the ways to show them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, overload
+
+from tbci.diagnostics import Diagnostic
+from tbci.formats import tables
+from tbci.study.answers import Answer
+
+if TYPE_CHECKING:
+    import pandas
+
+
+class Answers(Sequence[Answer]):
+    """By condition, then by query, then by binding."""
+
+    def __init__(self, answers: Iterable[Answer], diagnostics: Iterable[Diagnostic] = ()) -> None:
+        self._answers = tuple(answers)
+        self.diagnostics = tuple(diagnostics)
+        """Warnings and notes about the theory and its tables."""
+
+    def __len__(self) -> int:
+        return len(self._answers)
+
+    @overload
+    def __getitem__(self, index: int) -> Answer: ...
+    @overload
+    def __getitem__(self, index: slice) -> Answers: ...
+    def __getitem__(self, index: int | slice) -> Answer | Answers:
+        if isinstance(index, slice):
+            return Answers(self._answers[index], self.diagnostics)
+        return self._answers[index]
+
+    def __float__(self) -> float:
+        if len(self) != 1:
+            raise ValueError(f"there are {len(self)} answers, so pick one, as in answers[0].value")
+        return float(self[0])
+
+    def __repr__(self) -> str:
+        return "\n".join([self.to_text(), *self.footnotes()])
+
+    def _note_numbers(self) -> dict[str, int]:
+        notes = dict.fromkeys(note for answer in self for note in answer.notes)
+        return {note: number for number, note in enumerate(notes, 1)}
+
+    def footnotes(self) -> list[str]:
+        """The notes that `to_text` refers to by number."""
+        return [
+            f"[{number}] {tables.printable(note)}" for note, number in self._note_numbers().items()
+        ]
+
+    def to_text(self) -> str:
+        numbers, rows, condition = self._note_numbers(), [], None
+        for answer in self:
+            rows.append(
+                {
+                    "condition": "" if answer.condition == condition else answer.condition or "",
+                    "query": answer.query,
+                    "answer": tables.number(answer.value, answer.error),
+                    "rated": "" if answer.rated is None else tables.number(answer.rated),
+                    "method": answer.method,
+                    "notes": "".join(f"[{numbers[note]}]" for note in answer.notes),
+                }
+            )
+            condition = answer.condition
+        return tables.as_text(rows) if rows else "no answers"
+
+    def to_json(self) -> str:
+        return tables.as_json({"answers": [answer._asdict() for answer in self]})
+
+    def _tidy(self) -> dict[str, list[Any]]:
+        columns: dict[str, list[Any]] = {}
+        for field in Answer._fields:
+            if field == "bindings":
+                for name in dict.fromkeys(name for answer in self for name in answer.bindings):
+                    header = f"for {name}" if name in Answer._fields else name
+                    columns[header] = [answer.bindings.get(name) for answer in self]
+            else:
+                columns[field] = [getattr(answer, field) for answer in self]
+        return columns | {"notes": ["; ".join(notes) for notes in columns["notes"]]}
+
+    def to_csv(self) -> str:
+        """A row for each answer, and a column for each `for` variable."""
+        return tables.as_csv(self._tidy())
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """As `to_csv`. An undefined value is NaN."""
+        import pandas
+
+        return pandas.DataFrame(self._tidy()).astype({"value": float, "rated": float})

@@ -1,0 +1,1 @@
+"""Conditions, and the answers to their queries."""

@@ -1,0 +1,151 @@
+"""Works out the value of one `P(...)`, or one of its kin, from a posterior."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci.diagnostics import listed
+from tbci.inference import moments
+from tbci.inference.likelihood import tables_of
+from tbci.inference.posterior import Situation, situation
+from tbci.model import ops
+from tbci.model.atoms import Read, reachable
+from tbci.model.dirichlet import Table
+from tbci.model.questions import Ask, Evidence, reads_in
+from tbci.model.terms import Array, Expr, Term, leaves, variables
+from tbci.study.learner import Learner, Posterior
+
+
+class Figure(NamedTuple):
+    values: Array
+    """A column for each case, and rows as `Plan` describes. NaN is undefined."""
+    reasons: dict[int, str]
+    """Why it is undefined, by case."""
+    notes: tuple[str, ...] = ()
+
+
+def _explicit_tables(ask: Ask) -> frozenset[Table]:
+    """An inner question is about the probabilities in a table, so they can't be integrated out."""
+    inner = [
+        leaf
+        for term in (*ask.targets, *ask.evidence.claims)
+        for leaf in leaves(term)
+        if isinstance(leaf, Ask)
+    ]
+    if not inner:
+        return frozenset()
+    atoms = reachable([read.atom for read in reads_in(tuple(inner))], lambda atom: atom.causes)
+    return frozenset(tables_of(atoms))
+
+
+class Asker:
+    """Answers asks from some counts of the rows, about a new trial or about the `actual` one."""
+
+    def __init__(self, learner: Learner, counts: Array, actual: Evidence | None) -> None:
+        self._learner, self._counts, self._actual = learner, counts, actual
+        self._posteriors: dict[frozenset[Table], Posterior] = {}
+        self._given: dict[tuple[frozenset[Table], Evidence], Array] = {}
+
+    def figure(self, ask: Ask) -> Figure:
+        if ask.kind == "chi_square":
+            values = self._chi_square(*[read for read in ask.targets if isinstance(read, Read)])
+            return Figure(values, _where(np.isnan(values[0]), "a margin of its table is empty"))
+        explicit = _explicit_tables(ask)
+        if explicit not in self._posteriors:
+            self._posteriors[explicit] = self._learner.posterior(self._counts, explicit)
+        posterior = self._posteriors[explicit]
+        if (explicit, ask.evidence) not in self._given:
+            factors = self._situation(posterior, ask.evidence, ()).factors
+            weight = posterior.beliefs.weigh(factors, relative=True)
+            self._given[explicit, ask.evidence] = np.where(
+                posterior.beliefs.total > -np.inf, weight, -np.inf
+            )
+        given = self._given[explicit, ask.evidence]
+        if not (given > -np.inf).any():
+            return Figure(np.full(given.shape, np.nan), self._reasons(posterior, given))
+        scene = self._situation(posterior, ask.evidence, ask.targets)
+        values = np.where(given > -np.inf, self._value(ask, posterior, scene, given), np.nan)
+        reasons: dict[int, str] = {}
+        if ask.kind == "support":
+            reasons = _where(np.isnan(values[0]), "the prior already rules one side out")
+        for hole in scene.holes:
+            if hole != 0:
+                gaps = posterior.beliefs.weigh([*scene.factors, ops.log(hole)]) > -np.inf
+                values = np.where(gaps, np.nan, values)
+                reasons |= _where(
+                    gaps[0], "some hypotheses give an inner question's conditions probability zero"
+                )
+        notes = tuple(self._notes(ask, posterior, scene, given))
+        return Figure(values, reasons | self._reasons(posterior, given), notes)
+
+    def _situation(
+        self, posterior: Posterior, evidence: Evidence, targets: tuple[Expr, ...]
+    ) -> Situation:
+        return situation(self._learner.model, posterior.urns, evidence, targets, self._actual)
+
+    def _reasons(self, posterior: Posterior, given: Array) -> dict[int, str]:
+        reasons = _where(given[0] == -np.inf, "its conditions have probability zero")
+        for case in reasons:
+            if self._actual or posterior.beliefs.total[0, case] == -np.inf:
+                firsts = self._learner.first_impossible
+                if first := firsts[case % len(firsts)]:
+                    reasons[case] = f"no hypothesis allows {first}, after what came before it"
+        return reasons
+
+    def _value(self, ask: Ask, posterior: Posterior, scene: Situation, given: Array) -> Array:
+        def expect(x: Expr) -> Array:
+            return np.asarray(np.exp(posterior.beliefs.weigh([*scene.factors, ops.log(x)]) - given))
+
+        if ask.kind == "log_evidence":
+            return np.asarray(posterior.beliefs.total - self._learner.prior().beliefs.total)
+        (target,) = scene.targets
+        if ask.kind == "P":
+            return np.asarray(np.minimum(expect(target), 1.0))
+        if ask.kind == "support":
+            prior = self._learner.prior()
+            before = _log_odds(
+                prior, situation(self._learner.model, prior.urns, ask.evidence, ask.targets)
+            )
+            return np.where(np.isfinite(before), _log_odds(posterior, scene) - before, np.nan)
+        if ask.kind == "quantile":
+            return moments.quantile(target, ask.level, expect)
+        return moments.mean(target, expect) if ask.kind == "mean" else moments.sd(target, expect)
+
+    def _chi_square(self, first: Read, second: Read) -> Array:
+        trials = self._learner.batch.trials
+        a, b = trials.values_of(first.atom), trials.values_of(second.atom)
+        both = ~np.isnan(a + b)
+        table = np.zeros((first.size or 0, second.size or 0, self._counts.shape[1]))
+        np.add.at(table, (a[both].astype(int), b[both].astype(int)), self._counts[both])
+        expected = table.sum(1, keepdims=True) * table.sum(0) / table.sum((0, 1))
+        return np.asarray(((table - expected) ** 2 / expected).sum((0, 1))[None])
+
+    def _notes(
+        self, ask: Ask, posterior: Posterior, scene: Situation, given: Array
+    ) -> Iterator[str]:
+        if off := dict.fromkeys(atom.name for atom in scene.taken_as_false):
+            yield f"{listed(off, 5)} {'is' if len(off) == 1 else 'are'} taken as false"
+        if tied := dict.fromkeys(atom.name for atom in scene.assumed_noise):
+            yield f"assumes that worlds share the noise of {listed(tied, 5)} through its inverse CDF"
+        gates = self._learner.model.gates
+        for var in variables(ask.targets) if ask.kind != "log_evidence" else ():
+            used = ops.or_(*gates.get(var, [1.0]))
+            if isinstance(used, Term) and not reads_in((used,)) and var not in used.leaves:
+                idle = posterior.beliefs.weigh([*scene.factors, ops.log(ops.not_(used))]) - given
+                if (idle[0] > -20).any():
+                    yield f"{var.name} has no effect under part of the posterior, where it keeps its prior"
+
+
+def _log_odds(posterior: Posterior, scene: Situation) -> Array:
+    sides = scene.targets[0], ops.not_(scene.targets[0])
+    holds, fails = (
+        posterior.beliefs.weigh([*scene.factors, ops.log(side)], True) for side in sides
+    )
+    return np.asarray(holds - fails)
+
+
+def _where(undefined: Array, reason: str) -> dict[int, str]:
+    return dict.fromkeys(np.flatnonzero(undefined).tolist(), reason) if undefined.any() else {}

@@ -1,0 +1,139 @@
+"""What was understood of a theory, in words."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from tbci.compiler.ontology import quoted
+from tbci.diagnostics import Diagnostic, listed
+from tbci.inference.joint import joint_of
+from tbci.inference.likelihood import tables_of
+from tbci.inference.planner import Solver
+from tbci.inference.posterior import Bayesian
+from tbci.model.terms import Term
+from tbci.study.answering import for_each_condition
+from tbci.study.batch import Batch
+from tbci.study.conditions import Study
+from tbci.study.learner import Learner
+
+_MOST_LINES = 20
+
+
+class Report(NamedTuple):
+    sections: tuple[tuple[tuple[str | None, ...], dict[str, list[str]]], ...]
+    """For each set of conditions that were understood alike: their names, and lines by heading."""
+    diagnostics: tuple[Diagnostic, ...]
+
+    def __str__(self) -> str:
+        lines: list[str] = []
+        before: dict[str, list[str]] = {}
+        for names, parts in self.sections:
+            if named := [f'"{name}"' for name in names if name is not None]:
+                lines += [""] * bool(lines) + [
+                    f"Condition{'s' * (len(named) > 1)} {listed(named, 4)}"
+                ]
+            for heading, body in parts.items():
+                if body and body != before.get(heading):
+                    lines += [f"{heading}:", *[f"  {line}" for line in body]]
+            before = parts
+        return "\n".join(lines)
+
+
+def report(study: Study, solver: Solver) -> Report:
+    def work(batch: Batch) -> list[tuple[str | None, dict[str, list[str]]]]:
+        questions = batch.questions(None)
+        learner = Learner(batch, solver)
+        learner.check_prior()
+        parts = {
+            "Entities": list(_entities(batch)),
+            "Ground rules": _shortened(list(_rules(batch))),
+            "Hypotheses": list(_hypotheses(batch)),
+            "Data": list(_data(batch)),
+            "Queries": _shortened([question.text for question in questions]),
+            "Plan": _plan(learner),
+        }
+        return [(name, parts) for name in batch.names]
+
+    described, notes = for_each_condition(study, None, work)
+    alike: dict[str, tuple[list[str | None], dict[str, list[str]]]] = {}
+    for name, parts in described:
+        alike.setdefault(str(parts), ([], parts))[0].append(name)
+    return Report(tuple((tuple(names), parts) for names, parts in alike.values()), tuple(notes))
+
+
+def _shortened(lines: Sequence[str]) -> list[str]:
+    if len(lines) <= _MOST_LINES:
+        return list(lines)
+    return [*lines[: _MOST_LINES - 1], f"... and {len(lines) - _MOST_LINES + 1:,} more"]
+
+
+def _entities(batch: Batch) -> Iterator[str]:
+    for kind in batch.unit.ontology.kinds.values():
+        names = [] if kind.parent else batch.unit.entities.names(kind)
+        if kind.hidden:
+            yield f"{kind.name}: hidden, at most {len(names)}"
+        elif not kind.parent:
+            yield f"{kind.name}: {listed(map(quoted, names), 12) or 'none yet'}"
+
+
+def _rules(batch: Batch) -> Iterator[str]:
+    for cause, effect, _ in batch.model.edges():
+        ways = []
+        for rule, applies, chance in batch.unit.rules.makers[cause, effect]:
+            words = []
+            if isinstance(applies, Term):
+                words.append(f"where {rule.where.span.text}" if rule.where else "if it applies")
+            if rule.probability and chance != 1:
+                shown = rule.probability.span.text if isinstance(chance, Term) else f"{chance:.4g}"
+                words.append(f"with probability {shown}")
+            ways.append(" ".join(words) or "always")
+        yield f"{cause.name} -> {effect.name}  {'; or '.join(ways)}"
+
+
+def spell_count(count: int) -> str:
+    if count < 10**15:
+        return f"{count:,}"
+    power = math.log10(count)
+    return f"about {10 ** (power % 1):.2f}e{int(power)}"
+
+
+def _hypotheses(batch: Batch) -> Iterator[str]:
+    model = batch.model
+    edges = [edge for _, _, edge in model.edges()]
+    priors = joint_of([*edges, *model.gates, *[term for term, _ in model.constraints]]).priors
+    finite = [var.size for var in priors if var.size]
+    yield f"{len(edges):,} possible edges, {sum(isinstance(e, Term) for e in edges):,} of them uncertain"
+    yield f"{spell_count(math.prod(finite))} settings of {len(finite):,} finite unknowns"
+    if continuous := [var.name for var in priors if not var.size]:
+        yield f"continuous unknowns: {listed(continuous)}"
+    if tables := tables_of(model.atoms):
+        yield f"free tables: {listed(table.atom.name for table in tables)}"
+
+
+def _data(batch: Batch) -> Iterator[str]:
+    fewest, most = int(batch.trials.totals.min()), int(batch.trials.totals.max())
+    trials = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
+    yield f"{trials} trial{'s' * (trials != '1')}, in {len(batch.trials.values):,} distinct rows"
+    for (table, _, _), layout in zip(batch.parts, batch.layouts, strict=True):
+        meanings = {layout.count: "how many times", layout.do: "which columns were set"}
+        for target in layout.targets:
+            args = [
+                quoted(a) if isinstance(a, str) else f'cell("{table.headers[a]}")'
+                for a in target.args
+            ]
+            atom = target.predicate.name + f"({', '.join(args)})" * bool(args)
+            meanings.update(dict.fromkeys(target.columns, f"do({atom})" if target.forces else atom))
+        meanings.update(dict.fromkeys(layout.unread, "not read"))
+        yield f"{table.name}:"
+        lines = [f"  {h}: {meanings.get(i, 'read by name')}" for i, h in enumerate(table.headers)]
+        yield from _shortened(lines)
+
+
+def _plan(learner: Learner) -> list[str]:
+    if learner.maximises:
+        return ["Maximise the likelihood of each independent part, from several starts"]
+    beliefs = learner.posterior(learner.batch.trials.counts()).beliefs
+    assert isinstance(beliefs, Bayesian)
+    return beliefs.plan.describe()

@@ -1,0 +1,248 @@
+"""The syntax tree. Every node knows its place in the text."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import NamedTuple, TypeAlias, TypeGuard, TypeVar
+
+from tbci.diagnostics import Span
+
+# Expressions
+
+
+class Number(NamedTuple):
+    span: Span
+    value: float
+
+
+class Text(NamedTuple):
+    span: Span
+    value: str
+
+
+class Call(NamedTuple):
+    """A name, with its arguments and what follows `|`, if it has any."""
+
+    span: Span
+    name: str
+    args: tuple[Node, ...] = ()
+    given: tuple[Node, ...] = ()
+
+    @property
+    def name_span(self) -> Span:
+        return Span(self.span.source, self.span.start, self.span.start + len(self.name))
+
+    @property
+    def is_bare(self) -> bool:
+        return self.span.end - self.span.start == len(self.name)
+
+
+class Operation(NamedTuple):
+    """An operator, or one of: if, (), vector, world, :, .., all atoms, all edges."""
+
+    span: Span
+    operator: str
+    args: tuple[Node, ...]
+
+
+class Loop(NamedTuple):
+    """`variable in first`, where `first` is a type, or `variable in first..last`."""
+
+    span: Span
+    variable: str
+    first: Node
+    last: Node | None = None
+
+
+class Loops(NamedTuple):
+    span: Span
+    loops: tuple[Loop, ...]
+    where: Node | None
+
+
+class Aggregate(NamedTuple):
+    span: Span
+    name: str
+    body: Node
+    over: Loops
+
+
+Node: TypeAlias = Number | Text | Call | Operation | Aggregate
+
+# The right side of a form
+
+
+class Entry(NamedTuple):
+    span: Span
+    keys: tuple[Node, ...]
+    where: Node | None
+    prevents: bool
+    value: Node
+    delay: Node | None
+
+
+class Drawn(NamedTuple):
+    span: Span
+    call: Call
+    entries: tuple[Entry, ...] | None
+
+
+class Either(NamedTuple):
+    span: Span
+    condition: Node
+    then: Body
+    otherwise: Body
+
+
+class Function(NamedTuple):
+    span: Span
+    value: Node
+
+
+Body: TypeAlias = Drawn | Either | Function
+
+# Statements
+
+
+class Use(NamedTuple):
+    span: Span
+    name: str
+    is_path: bool
+
+
+class Type(NamedTuple):
+    span: Span
+    name: str
+    subtypes: tuple[Call, ...] = ()
+    hidden: bool = False
+    number: Node | None = None
+
+
+class Entities(NamedTuple):
+    span: Span
+    type: Call
+    names: tuple[Node, ...]
+
+
+class Predicates(NamedTuple):
+    span: Span
+    given: bool
+    signatures: tuple[Call, ...]
+    values: tuple[Node, ...]
+
+
+class Param(NamedTuple):
+    span: Span
+    name: str
+    indices: tuple[Loop, ...]
+    random: bool
+    value: Node | None
+
+
+class Set(NamedTuple):
+    span: Span
+    target: Call
+    value: Node
+
+
+class Rule(NamedTuple):
+    span: Span
+    cause: Call
+    effect: Call
+    where: Node | None
+    probability: Node | None
+    per: tuple[Call, ...]
+
+
+class Constraint(NamedTuple):
+    """`require`, `prefer`, or with no value `require acyclic`."""
+
+    span: Span
+    keyword: str
+    value: Node | None
+
+
+class Form(NamedTuple):
+    span: Span
+    head: Call
+    body: Body
+
+
+class Observe(NamedTuple):
+    span: Span
+    times: Node | None
+    parts: tuple[Node, ...]
+
+
+class Data(NamedTuple):
+    span: Span
+    path: str
+    where: Node | None = None
+    by: tuple[str, ...] = ()
+    by_row: bool = False
+    per: str | None = None
+    as_one_trial: bool = False
+    frame: object = None
+    """A path or a table that the caller supplied, which is read in place of `path`."""
+
+
+class Column(NamedTuple):
+    span: Span
+    patterns: tuple[str, ...]
+    meaning: Node
+
+
+class Query(NamedTuple):
+    span: Span
+    value: Node
+    on_trial: Node | None
+    after_trial: Node | None
+    over: Loops | None
+    rated: Node | None
+
+
+class Estimate(NamedTuple):
+    span: Span
+
+
+class Condition(NamedTuple):
+    span: Span
+    name: str
+    statements: tuple[Statement, ...]
+
+
+Statement: TypeAlias = (
+    Use | Type | Entities | Predicates | Param | Set | Rule | Constraint | Form
+) | (Observe | Data | Column | Query | Estimate | Condition)
+
+
+N = TypeVar("N")
+
+
+def nodes_in(node: object, kind: type[N]) -> Iterator[N]:
+    """Every node of one kind under a node, itself included, in the order written."""
+    pending = [node]
+    while pending:
+        item = pending.pop()
+        if isinstance(item, kind):
+            yield item
+        if isinstance(item, tuple) and type(item) is not Span:
+            pending.extend(reversed(item))
+
+
+def is_operation(node: object, *operators: str) -> TypeGuard[Operation]:
+    return isinstance(node, Operation) and node.operator in operators
+
+
+def is_call(node: object, name: str) -> TypeGuard[Call]:
+    """Whether a node is that name followed by brackets."""
+    return isinstance(node, Call) and node.name == name and not node.is_bare
+
+
+def label(node: Node) -> str | None:
+    """The entity or value that a node spells, if it is no more than that."""
+    if isinstance(node, Call):
+        return node.name if node.is_bare else None
+    if isinstance(node, Text):
+        return node.value
+    return node.span.text if isinstance(node, Number) else None
