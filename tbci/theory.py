@@ -60,7 +60,7 @@ class Theory:
             return self._with(program.with_source(Source(name, statements), files))
 
     def set(self, *assignments: str, **values: object) -> Theory:
-        """With params replaced by values: `set(p=0.2)`, `set("w(c, g) = 1/3")`, `set(w={"a": 1})`."""
+        """With params replaced: `set(p=0.2)`, `set("w(c, g) = 1/3")`, `set(w={"a": 1})`."""
         lines = [
             *assignments,
             *(line for name, v in values.items() for line in _assignments(name, v)),
@@ -79,7 +79,7 @@ class Theory:
     ) -> Theory:
         """With more trials: a data frame, the path of a table, or statements as text.
 
-        `by`, `per` and `where` are as in a `data` statement; `by="row"` makes a condition of each row.
+        `by`, `per` and `where` are as in a `data` statement, and `by="row"` is `by row`.
         """
         program, files, _ = self._study
         if isinstance(data, str) and not (

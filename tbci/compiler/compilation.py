@@ -22,7 +22,7 @@ from tbci.syntax import tree
 
 
 class Compilation:
-    """What the stages share. `check` reports mistakes of name and type; `ground` makes the model."""
+    """What the stages share. `check_theory` finds mistakes of name and type; `ground` follows."""
 
     def __init__(
         self,

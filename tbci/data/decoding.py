@@ -32,7 +32,7 @@ class Decoded(NamedTuple):
 
 
 def in_order_of_appearance(keys: Array) -> tuple[Array, Array]:
-    """Numbers the distinct rows of `keys` as they first appear: each one's row, each row's number."""
+    """Numbers distinct rows as they first appear. Gives each one's place, and each row's number."""
     first, kinds = distinct_rows(keys)
     order = np.argsort(first)
     return first[order], np.argsort(order)[kinds]
@@ -56,12 +56,12 @@ def decode(
     else:
         used = [c for t in layout.targets for c in (*t.columns, *t.args) if isinstance(c, int)]
         first, kinds = distinct_rows(
-            codes_of(table, used + [layout.do] * (layout.do is not None), rows)
+            codes_of(table, used if layout.do is None else [*used, layout.do], rows)
         )
         starts = entry_of_row = np.arange(len(rows))
         read, trial_of = rows[first], np.arange(len(first))
     sheet = _Sheet(table, layout, entities, read, trial_of)
-    counts = _counts(table, layout.count, rows, starts, entry_of_row)
+    counts = _counts(table, layout.repeats, rows, starts, entry_of_row)
     blanks = np.bincount(trial_of, sheet.blanks, len(sheet.values))
     repeats = cases if part.cases is None else 1
     block = Block(

@@ -35,7 +35,7 @@ class Target(NamedTuple):
 
 class Layout(NamedTuple):
     targets: list[Target]
-    count: int | None
+    repeats: int | None
     do: int | None
     unread: list[int]
 
@@ -70,9 +70,9 @@ class Headers:
         self._columns = program.of_kind(tree.Column)
         tables = program.of_kind(tree.Data)
         self._named = {name for data in tables for name in (*data.by, data.per or "") if name}
-        self._named.update(columns_read_by(program.statements))
-        amounts = [program.of_kind(tree.Set), [o.times for o in program.of_kind(tree.Observe)]]
-        self._amounts = set(columns_read_by(tuple(map(tuple, amounts))))
+        self._named.update(columns_read_by(program.statements if tables else ()))
+        amounts = program.of_kind(tree.Set), [o.times for o in program.of_kind(tree.Observe)]
+        self._amounts = set(columns_read_by((*amounts[0], *amounts[1])))
         words = [*self._named, *ontology.predicates, "count", "do"]
         words += [name for kind in ontology.kinds.values() for name in kind.entities]
         self._words = {word.strip().casefold() for word in words}
@@ -129,6 +129,7 @@ class Headers:
     ) -> Iterator[tuple[tuple[int, ...], dict[str, str]]]:
         first, *others = statement.patterns
         pattern = _pattern(first, True)
+        found: list[tuple[int, dict[str, str]]]
         if not pattern.groups:
             found = [] if (index := table.find(first)) is None else [(index, {})]
         else:

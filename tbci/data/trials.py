@@ -17,7 +17,7 @@ from tbci.model.terms import CASE, Array, Expr, Term, evaluate, leaves
 
 
 class Block(NamedTuple):
-    """The trials of one `observe` or one table: some rows, and a run of entries that repeat them."""
+    """The trials of one `observe` or one table: some rows, and entries that repeat them."""
 
     atoms: Sequence[Atom]
     values: Array

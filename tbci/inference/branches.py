@@ -99,5 +99,5 @@ class Branch(Plan):
         return np.where(self.total > -np.inf, self._added(shares) - self.total, -np.inf)
 
     def describe(self) -> list[str]:
-        heading = f"Sum over the {len(self._values):,} values of {self._var.name}, each planned afresh, such as"
+        heading = f"Sum over {self._var.name}, with {len(self._values):,} plans such as"
         return outline(heading, [self._last])

@@ -1,4 +1,4 @@
-"""Variable elimination: a tree of buckets, a pass up it for the total, and one down for marginals."""
+"""Variable elimination: a tree of buckets, a pass up for the total, one down for marginals."""
 
 from __future__ import annotations
 

@@ -177,5 +177,5 @@ class Eliminated(Plan):
             *[f"Integrate {named(exact)} by exact Gauss rules"] * bool(exact),
             *[f"Integrate {named(problem.adaptive)} adaptively"] * bool(problem.adaptive),
         ]
-        leaf = f"Leaf: {len(problem.factors):,} factors; the largest table has {self.largest:,.0f} entries"
+        leaf = f"Leaf: {len(problem.factors):,} factors; largest table {self.largest:,.0f}"
         return ["  " * depth + line for depth, line in enumerate([*steps, leaf])]

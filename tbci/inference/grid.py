@@ -36,7 +36,7 @@ class Grid:
             self.points[leaf], self.sizes[axis] = ((axis,), values), len(values)
 
     def add_broadcast(self, leaf: Leaf, values: Any) -> None:
-        """An array that is laid out for broadcasting. Its axes are numbered -1, -2 from the last."""
+        """An array laid out for broadcasting. Its axes are numbered -1, -2 from the last."""
         array = np.asarray(values)
         long = {place - array.ndim: n for place, n in enumerate(array.shape) if n > 1}
         self.points[leaf] = tuple(long), array.reshape(tuple(long.values()))

@@ -84,7 +84,7 @@ def _factorised(term: Term) -> Iterable[Expr] | None:
 
 
 def counted(factors: Iterable[Expr]) -> dict[Expr, Expr]:
-    """The smallest pieces that the factors come apart into, each with how often it is multiplied in."""
+    """The smallest pieces that the factors come apart into, each with how often it occurs."""
     counts: dict[Expr, list[Expr]] = {}
     pending: list[tuple[Expr, Expr]] = [(1.0, factor) for factor in reversed(list(factors))]
     while pending:

@@ -6,7 +6,7 @@ ancestors and the other observed atoms that share them. Rows that agree on a pie
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ from tbci.model.terms import CASE, Array, Expr, Leaf, variables
 _FEW_ROWS = 64
 _MANY_ROWS = 20_000
 _FEW_VARIABLES = 14
-_FEW_GAPS = 12
+_FEW_GAPS = 14
 _MOST_DRAWS = 400
 _FEW_TABLE_ROWS = 81
 
@@ -42,6 +42,11 @@ class Piece(NamedTuple):
     """For a row with more to it than values, which is scored whole: the number of that row + 1."""
 
 
+def _parted(atoms: Sequence[Atom], observed: Container[Atom], rest: int = 0) -> Piece:
+    scored = tuple(atom for atom in atoms if atom in observed)
+    return Piece(scored, tuple(atom for atom in atoms if atom not in observed), rest)
+
+
 def tables_of(atoms: Collection[Atom]) -> list[Table]:
     return [table for atom in atoms if not atom.given for _, table in atom.form.tables()]
 
@@ -50,7 +55,7 @@ class Likelihood:
     def __init__(
         self, model: Model, trials: Trials, counts: Array, explicit: Collection[Table] | None
     ) -> None:
-        """`explicit` are the `generic` tables whose probabilities have to be variables: None is all."""
+        """`explicit` are the `generic` tables not to integrate out. None means all."""
         self._model, self._trials, self._counts = model, trials, counts
         self._samples: dict[object, Sample] = {}
         self.factors: list[Expr] = []
@@ -84,10 +89,11 @@ class Likelihood:
             evidence = trials.evidence(row)
             start = [*dict(evidence.values), *(read.atom for read in reads_in(evidence.claims))]
             involved = [atom for atom in reachable(start, lambda a: a.causes) if not atom.given]
-            found[Piece((), tuple(involved), row + 1)] = [np.array([row])]
+            settled = dict(evidence.values) | dict(evidence.world)
+            found[_parted(involved, settled, row + 1)] = [np.array([row])]
         return {piece: np.sort(np.concatenate(rows)) for piece, rows in found.items()}
 
-    def _split(self, scored: list[Atom], known: set[Atom]) -> Iterator[Piece]:
+    def _split(self, scored: list[Atom], known: set[Atom]) -> list[Piece]:
         def linked(atom: Atom) -> list[Atom]:
             """What an atom can't be scored without: unobserved causes, and the rest of its loop."""
             loop = () if self._model.acyclic else atom.loop
@@ -105,14 +111,10 @@ class Likelihood:
         members: dict[Atom, list[Atom]] = {}
         for atom in involved:
             members.setdefault(groups.find(atom), []).append(atom)
-        for atoms in members.values():
-            yield Piece(
-                tuple(a for a in atoms if a in observed),
-                tuple(a for a in atoms if a not in observed),
-            )
+        return [_parted(atoms, observed) for atoms in members.values()]
 
     def _worth_opening(self, gappy: dict[Piece, Array]) -> list[Table]:
-        """Rows with gaps tie a table's trials together. With many, it is better not integrated out."""
+        """Rows with gaps tie a table's trials together. With many, variables are cheaper."""
         touched = {piece: tables_of(piece.scored + piece.latent) for piece in gappy}
         draws = {p: self._counts[gappy[p]].max(1).sum() for p, tables in touched.items() if tables}
         tables = [table for piece in draws for table in touched[piece]]
@@ -126,7 +128,9 @@ class Likelihood:
         trials = self._trials
         values = np.zeros((len(rows), len(atoms)))
         present = [place for place, atom in enumerate(atoms) if atom in trials.column]
-        values[:, present] = trials.values[np.ix_(rows, [trials.column[atoms[p]] for p in present])]
+        values[:, present] = trials.values[
+            np.ix_(rows, np.array([trials.column[atoms[p]] for p in present], int))
+        ]
         for place, atom in enumerate(atoms):
             if atom.given and not is_off_by_default(atom):
                 unset = np.isnan(values[:, place]) | (place not in present)

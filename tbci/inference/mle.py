@@ -131,7 +131,7 @@ class MaximumLikelihood:
         for var in part.priors:
             found = np.broadcast_to(evaluate(charted.values.get(var, var), values), shape)
             self._points[var] = np.take_along_axis(found, chosen, 1)
-        return top.T
+        return np.asarray(top.T)
 
 
 def _climb(height: Callable[[Array], Array], z: Array) -> Array:

@@ -44,8 +44,7 @@ def narrowed(joint: Joint) -> Joint | None:
     pending, done = list(counted(joint.flat()).items()), []
     while pending:
         factor, count = pending.pop()
-        wide = isinstance(factor, Term) and _bits(factor) > _WIDE_BITS
-        if wide and (parts := chains.narrow(factor, count)) is not None:
+        if (parts := chains.narrow(factor, count)) is not None:
             pending += counted(parts).items()
         else:
             done.append(ops.scale(count, factor))
@@ -62,7 +61,9 @@ class _Chains:
         self.priors[var] = var.prior
         return var
 
-    def narrow(self, factor: Term, count: Expr) -> list[Expr] | None:
+    def narrow(self, factor: Expr, count: Expr) -> list[Expr] | None:
+        if not isinstance(factor, Term) or _bits(factor) <= _WIDE_BITS:
+            return None
         few = not isinstance(count, Term) and count.is_integer() and 0 < count <= _MOST_UNROLLED
         repeats = int(count) if few and not isinstance(count, Term) else 0
         if isinstance(factor.op, SumOver):

@@ -60,7 +60,7 @@ def _greedy(
 
     scores = {axis: score(axis) for axis in neighbours if axis not in keep}
     heap = sorted(scores.values())
-    order, work = [], 0.0
+    order, work = list[int](), 0.0
     while heap:
         entry = heapq.heappop(heap)
         if scores.get(axis := entry[2]) is not entry:

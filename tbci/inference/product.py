@@ -35,7 +35,7 @@ class Product(Whole):
 
     def solve(self) -> Array:
         constant = evaluate(ops.add(*self._constants), {CASE: np.arange(self._cases)})
-        total = np.zeros((1, self._cases)) + constant
+        total: Array = np.zeros((1, self._cases)) + constant
         for part in self.parts:
             total = total + part.total
         return total
@@ -69,12 +69,10 @@ class Product(Whole):
             )
 
     def _weigh_piece(self, touched: list[int], piece: Joint, relative: bool) -> Array:
-        if (
-            len(touched) == 1
-            and (known := (part := self.parts[touched[0]]).shortcut(piece)) is not None
-        ):
-            if part.precise or not relative or np.all(known > _TINY):
-                return known
+        part = self.parts[touched[0]] if len(touched) == 1 else None
+        known = part.shortcut(piece) if part else None
+        if part and known is not None and (part.precise or not relative or np.all(known > _TINY)):
+            return known
         before = np.zeros((1, self._cases))
         whole = Joint({}, [])
         for place in touched:
@@ -136,7 +134,7 @@ def stacked(parts: Sequence[Joint], planner: Planner) -> dict[int, Member]:
             for var, prior in part.priors.items()
         ]
         shapes.setdefault(tuple(shape), []).append(place)
-    members = {}
+    members: dict[int, Member] = {}
     for places in shapes.values():
         if len(places) >= _FEWEST_STACKED:
             members.update(zip(places, _stack([parts[p] for p in places], planner), strict=False))

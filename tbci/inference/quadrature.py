@@ -71,7 +71,7 @@ class Panels(NamedTuple):
         return Rule((starts + widths * nodes).ravel(), (np.log(widths) + log_weights).ravel())
 
     def refined(self, log_masses: Array) -> Panels | None:
-        """Finer panels, or None if these will do. `log_masses` is the posterior, by node and case."""
+        """Finer panels, or None if these will do. The posterior is by node and case."""
         widths = np.diff(self.edges)[:, None]
         masses = np.exp(log_masses).reshape(len(widths), _PANEL_NODES, -1)
         to_tail, to_ends = _panel_transforms()

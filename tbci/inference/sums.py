@@ -30,7 +30,7 @@ class _Binding(Op):
 
 
 class SumOver(_Binding):
-    """The log of the sum, over some finite variables, of the exponential of its arguments' total."""
+    """Sums some finite variables out of a product of factors, all in logs."""
 
     def __init__(self, variables: Iterable[Leaf]) -> None:
         super().__init__("sum over", float)
@@ -94,5 +94,5 @@ def _ratio(top: Any, bottom: Any) -> Any:
 
 
 conditional = Op("conditional", _ratio, None, (0.0, math.inf))
-"""The ratio of two probabilities, from their logs. It is 0 where `impossible` holds of the second."""
+"""The ratio of two probabilities, from their logs. It is 0 where the second is impossible."""
 impossible = Op("impossible", lambda log_p: (log_p == -np.inf) * 1.0, None, ops.UNIT)

@@ -172,7 +172,9 @@ def _sum_of_product(
     matrices = []
     for tensor, groups in ((first, (batch, rows, inner)), (second, (batch, inner, columns))):
         needed = tuple(axis for axis in tensor.axes if axis in shared or axis in kept)
-        array = aligned(needed, _summed(tensor.array, tensor.axes, needed), tuple(sum(groups, [])))
+        array = aligned(
+            needed, _summed(tensor.array, tensor.axes, needed), tuple(itertools.chain(*groups))
+        )
         matrices.append(array.reshape([size(group) for group in groups]))
     order = (*batch, *rows, *columns)
     product = np.matmul(*matrices).reshape([sizes[axis] for axis in order])

@@ -33,7 +33,7 @@ class Trial:
         base: World = ACTUAL,
         name: str = "a query's trial",
     ) -> None:
-        """`known` are atoms whose values are accounted for elsewhere. `base` holds in all worlds."""
+        """`known` atoms are accounted for elsewhere. `base` holds in every world."""
         self._model, self._urns, self._base, self._name = model, urns, base, name
         self._known = dict(known or {})
         self._start = Leaf("start").serial

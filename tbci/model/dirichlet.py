@@ -108,6 +108,14 @@ class Urn(NamedTuple):
         ]
 
 
+def _eased(t: Expr) -> tuple[Expr, Expr]:
+    """A map that lingers at 0 and 1, where a beta's cdf can be steep, and its log slope."""
+    rest = sub(1.0, t)
+    total = add(ops.power(t, 4.0), ops.power(rest, 4.0))
+    slope = ops.div(mul(4.0, ops.power(mul(t, rest), 3.0)), mul(total, total))
+    return ops.div(ops.power(t, 4.0), total), log(slope)
+
+
 class Generic(Form):
     def __init__(self, table: Table, inputs: Args) -> None:
         self.table = table
@@ -133,8 +141,8 @@ class Generic(Form):
         if self.table not in urns:
             return super().log_joint(copies, urns)
         # Given the noise, different rows are independent, and a row's cdf at a value is a beta.
-        noise = Uniform(0.0, 1.0).draw(f"noise of {self.table.atom.name}")
-        chances: list[Expr] = []
+        noise, log_slope = _eased(Uniform(0.0, 1.0).draw(f"noise of {self.table.atom.name}"))
+        chances = [log_slope]
         earlier: list[tuple[Args, Expr]] = []
         for form, value, _ in copies:
             assert isinstance(form, Generic)

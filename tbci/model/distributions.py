@@ -386,7 +386,7 @@ class Truncated(Distribution):
     def outcomes(self) -> tuple[Args, Args] | None:
         low, high = bounds(self.support()[0])[0], bounds(self.support()[1])[1]
         if self.whole and high - low < _MOST_OUTCOMES:
-            values = tuple(map(float, range(int(low), int(high) + 1)))
+            values: Args = tuple(map(float, range(int(low), int(high) + 1)))
         elif outcomes := self.inner.outcomes():
             values = outcomes[0]
         else:

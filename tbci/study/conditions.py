@@ -45,28 +45,21 @@ class Family:
         self._ontology = Ontology(self.program)
         self.data = self.program.of_kind(tree.Data)
         errors = Errors()
-        headers = (
-            Headers(self.program, self._ontology)
-            if self.data or self.program.of_kind(tree.Column)
-            else None
-        )
+        headers = Headers(self.program, self._ontology)
         for column in self.program.of_kind(tree.Column):
             with errors:
-                assert headers
                 headers.check_column(column)
         for statement in self.data:
             with errors:
-                assert headers
                 if statement.span not in tables:
                     tables[statement.span] = _read(statement, study.files, headers)
         errors.raise_any()
         self.parts = [self._filtered(statement, tables[statement.span]) for statement in self.data]
         groups = self._group()
         prefix = f"{block.name}: " if block else ""
-        self.names = [prefix + group for group in groups] or [block.name if block else None]
-        self._targets = (
-            [headers.explicit_targets(part.table)[0] for part in self.parts] if headers else []
-        )
+        self.names: list[str | None] = [prefix + group for group in groups]
+        self.names = self.names or [block.name if block else None]
+        self._targets = [headers.explicit_targets(part.table)[0] for part in self.parts]
 
     def compilation(self, cases: Array, cells: TableCells | None) -> Compilation:
         """Raises `Unbatchable` if the cases' data name different entities."""

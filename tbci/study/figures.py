@@ -129,14 +129,14 @@ class Asker:
         if off := dict.fromkeys(atom.name for atom in scene.taken_as_false):
             yield f"{listed(off, 5)} {'is' if len(off) == 1 else 'are'} taken as false"
         if tied := dict.fromkeys(atom.name for atom in scene.assumed_noise):
-            yield f"assumes that worlds share the noise of {listed(tied, 5)} through its inverse CDF"
+            yield f"assumes that worlds share the noise of {listed(tied, 5)} by inverse CDF"
         gates = self._learner.model.gates
         for var in variables(ask.targets) if ask.kind != "log_evidence" else ():
             used = ops.or_(*gates.get(var, [1.0]))
             if isinstance(used, Term) and not reads_in((used,)) and var not in used.leaves:
                 idle = posterior.beliefs.weigh([*scene.factors, ops.log(ops.not_(used))]) - given
                 if (idle[0] > -20).any():
-                    yield f"{var.name} has no effect under part of the posterior, where it keeps its prior"
+                    yield f"{var.name} has no effect under part of the posterior"
 
 
 def _log_odds(posterior: Posterior, scene: Situation) -> Array:

@@ -104,7 +104,8 @@ def _hypotheses(batch: Batch) -> Iterator[str]:
     edges = [edge for _, _, edge in model.edges()]
     priors = joint_of([*edges, *model.gates, *[term for term, _ in model.constraints]]).priors
     finite = [var.size for var in priors if var.size]
-    yield f"{len(edges):,} possible edges, {sum(isinstance(e, Term) for e in edges):,} of them uncertain"
+    uncertain = sum(isinstance(edge, Term) for edge in edges)
+    yield f"{len(edges):,} possible edges, {uncertain:,} of them uncertain"
     yield f"{spell_count(math.prod(finite))} settings of {len(finite):,} finite unknowns"
     if continuous := [var.name for var in priors if not var.size]:
         yield f"continuous unknowns: {listed(continuous)}"
@@ -117,7 +118,7 @@ def _data(batch: Batch) -> Iterator[str]:
     trials = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     yield f"{trials} trial{'s' * (trials != '1')}, in {len(batch.trials.values):,} distinct rows"
     for (table, _, _), layout in zip(batch.parts, batch.layouts, strict=True):
-        meanings = {layout.count: "how many times", layout.do: "which columns were set"}
+        meanings = {layout.repeats: "how many times", layout.do: "which columns were set"}
         for target in layout.targets:
             args = [
                 quoted(a) if isinstance(a, str) else f'cell("{table.headers[a]}")'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from lark.lexer import PatternStr, TerminalDef
@@ -24,7 +24,7 @@ class Lexer:
     takes longer than answering a small theory does.
     """
 
-    def __init__(self, terminals: Sequence[TerminalDef]) -> None:
+    def __init__(self, terminals: Collection[TerminalDef]) -> None:
         fixed = {t.pattern.value: t.name for t in terminals if isinstance(t.pattern, PatternStr)}
         self.keywords = {text: name for text, name in fixed.items() if text.isalpha()}
         self.spelling = {name: text for text, name in fixed.items()}

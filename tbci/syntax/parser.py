@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -30,7 +31,9 @@ def _grammar() -> tuple[Lark, Lexer]:
     folder = Path(__spec__.cached or __file__).parent
     options: dict[str, Any] = {"parser": "lalr", "lexer": "basic", "keep_all_tokens": True}
     text = resources.GRAMMAR.read_text(encoding="utf-8")
-    tables = str(folder / "theory.lark.cache") if folder.is_dir() else False
+    with suppress(OSError):  # in a read-only install, they are built each time
+        folder.mkdir(exist_ok=True)
+    tables = str(folder / "theory.lark.cache")
     lark = Lark(text, transformer=Builder(), cache=tables, **options)
     return lark, Lexer(lark.terminals)
 
