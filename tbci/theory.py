@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,14 +14,14 @@ import numpy as np
 from tbci import limits, mistakes, resources
 from tbci.compiler.ontology import quoted
 from tbci.compiler.program import Files, Program
-from tbci.data.readers import read_frame
-from tbci.diagnostics import Errors, Source, TheoryError
+from tbci.data.readers import SUFFIXES, snapshot
+from tbci.diagnostics import Source
 from tbci.inference.grid import TooCostly
 from tbci.inference.planner import Solver
 from tbci.results import Answers
 from tbci.study.answering import answer
-from tbci.study.batch import check_statements
-from tbci.study.conditions import Study, compilations_without_data
+from tbci.study.conditions import Study
+from tbci.study.workspace import Workspace
 from tbci.syntax import tree
 from tbci.syntax.parser import parse
 
@@ -31,13 +32,14 @@ S = TypeVar("S")
 Method: TypeAlias = Literal["auto", "exact", "sample"]
 PathLike: TypeAlias = "str | os.PathLike[str]"
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".tab", ".dat")
 _EVERY_EDGE = "P(* -> *)"
 
 
 @contextmanager
 def _diagnosed() -> Iterator[None]:
     """Infinities are ordinary in log space, and running out of room is the input's doing."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(200_000)  # compiling makes many objects and frees few, so sweeps are wasted
     try:
         with np.errstate(all="ignore"):
             yield
@@ -45,6 +47,8 @@ def _diagnosed() -> Iterator[None]:
         raise mistakes.TOO_DEEP.at(None, limit=limits.NESTING) from None
     except TooCostly as refusal:
         raise refusal.diagnosis(None) from None
+    finally:
+        gc.set_threshold(*thresholds)
 
 
 class Theory:
@@ -52,6 +56,7 @@ class Theory:
 
     def __init__(self, study: Study) -> None:
         self._study = study
+        self._workspace = Workspace(study)
 
     def add(self, statements: str, *, name: str = "<statements>") -> Theory:
         """With more statements, as a file that uses this theory would hold them."""
@@ -77,19 +82,19 @@ class Theory:
         per: str | None = None,
         where: str | None = None,
     ) -> Theory:
-        """With more trials: a data frame, the path of a table, or statements as text.
+        """With more trials: a data frame, a table's path or open file, or statements as text.
 
         `by`, `per` and `where` are as in a `data` statement, and `by="row"` is `by row`.
         """
         program, files, _ = self._study
         if isinstance(data, str) and not (
-            os.path.isfile(data) or data.lower().endswith(_TABLE_SUFFIXES)
+            os.path.isfile(data) or data.lower().endswith(SUFFIXES)
         ):
             with _diagnosed():
                 return self._with(
                     program.with_source(Source("<observe>", data), files, keyword="observe")
                 )
-        table = Path(data).absolute() if isinstance(data, str | os.PathLike) else read_frame(data)
+        table = Path(data).absolute() if isinstance(data, str | os.PathLike) else snapshot(data)
         columns = [by] if isinstance(by, str) else list(by)
         text = f"data {_text(os.fspath(data) if isinstance(data, str | os.PathLike) else 'frame')}"
         text += f" where {where}" * (where is not None)
@@ -106,7 +111,7 @@ class Theory:
         self, *queries: str, method: Method = "auto", tolerance: float = 0.01, seed: int = 0
     ) -> Answers:
         """Answers the queries, or the theory's own, or with none anywhere `P(* -> *)`."""
-        if not queries and not any(tree.nodes_in(self._study.program.statements, tree.Query)):
+        if not queries and not self._study.program.has_queries():
             queries = (_EVERY_EDGE,)
         asked = [
             query
@@ -115,7 +120,9 @@ class Theory:
         ]
         with _diagnosed():
             return Answers(
-                *answer(self._study, asked if queries else None, _solver(method, tolerance, seed))
+                *answer(
+                    self._workspace, asked if queries else None, _solver(method, tolerance, seed)
+                )
             )
 
     def check(self) -> Report:
@@ -123,34 +130,15 @@ class Theory:
         from tbci.study.report import report
 
         with _diagnosed():
-            return report(self._study, Solver())
+            return report(self._workspace, Solver())
 
     def _with(self, program: Program) -> Theory:
         return Theory(self._study._replace(program=program))
 
     def _checked(self) -> Theory:
-        """Raises the mistakes that no data or settings could mend."""
-        errors = Errors()
         with _diagnosed():
-            for unit in compilations_without_data(self._study):
-                with errors:
-                    try:
-                        check_statements(unit, unit.program.of_kind(tree.Query))
-                    except TheoryError as error:
-                        may_mend = _MENDED_BY_DATA if unit.ontology.open else (mistakes.NO_TABLE,)
-                        raise TheoryError(
-                            *[d for d in error.diagnostics if d.kind not in may_mend]
-                        ) from None
-        errors.raise_any()
+            self._workspace.check_names()
         return self
-
-
-_MENDED_BY_DATA = (
-    mistakes.NO_TABLE,
-    mistakes.UNKNOWN_ENTITY,
-    mistakes.UNKNOWN_NAME,
-    mistakes.WRONG_TYPE,
-)
 
 
 def load(*names: PathLike, check: bool = True) -> Theory:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterable, Mapping
 from tbci import mistakes
 from tbci.compiler import cycles, expressions, forms
 from tbci.compiler.entities import Entities
+from tbci.compiler.evidence import Observation, check_observation
 from tbci.compiler.ontology import Ontology
 from tbci.compiler.params import Params
 from tbci.compiler.program import Program
+from tbci.compiler.queries import CheckedQuery
 from tbci.compiler.rules import Rules
 from tbci.compiler.scope import TRUTH, Cells, Code, Env, Scope
 from tbci.diagnostics import Diagnostic, Errors, Span
@@ -22,7 +24,7 @@ from tbci.syntax import tree
 
 
 class Compilation:
-    """What the stages share. `check_theory` finds mistakes of name and type; `ground` follows."""
+    """What the stages share. `check` finds mistakes of name and type; `ground` follows."""
 
     def __init__(
         self,
@@ -43,11 +45,13 @@ class Compilation:
         self.warnings: dict[Span | None, Diagnostic] = {}
         self.trials: Callable[[], float] = lambda: 0.0
         """How many trials the data hold, once they are read."""
+        self.observations: dict[Span, Observation] = {}
         self._forms: list[forms.CheckedForm] = []
         self._constraints: list[tuple[tree.Constraint, Code]] = []
         self._required: list[Term] = []
 
-    def check_theory(self, errors: Errors) -> None:
+    def check(self, queries: Iterable[tree.Query]) -> None:
+        errors = Errors()
         with errors:
             self.ontology.check_subtypes_are_declared()
         self.params.check_all(errors)
@@ -64,6 +68,13 @@ class Compilation:
             with errors:
                 if not (predicate.given or predicate.name in heads or misspelt):
                     raise mistakes.NO_FORM.at(predicate.span, name=predicate.name)
+        for statement in self.program.of_kind(tree.Observe):
+            with errors:
+                self.observations[statement.span] = check_observation(statement, self)
+        for query in queries:
+            with errors:
+                CheckedQuery(query, self)
+        errors.raise_any()
 
     def ground(self) -> Model:
         errors, model = Errors(), self.model
@@ -90,7 +101,7 @@ class Compilation:
         self._settle_loops()
         return model
 
-    def check(self, value: Expr, what: str, allowed: Range, span: Span, guard: Expr) -> Expr:
+    def in_range(self, value: Expr, what: str, allowed: Range, span: Span, guard: Expr) -> Expr:
         """The value, which is an error if a possible hypothesis puts it out of range."""
         if not isinstance(value, Term):
             if allowed.low <= value <= allowed.high and not allowed.whole:

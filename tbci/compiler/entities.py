@@ -36,7 +36,7 @@ class Entities:
         self._atoms: dict[Predicate, dict[Index, Atom]] = {}
         self._names: dict[Kind, list[str]] = {}
         self._about: dict[Atom, tuple[Predicate, Index]] = {}
-        self._spent = 0
+        self.spent = 0
 
     def names(self, kind: Kind) -> list[str]:
         """Of every entity of the root type."""
@@ -62,8 +62,8 @@ class Entities:
 
     def spend(self, bindings: int, span: Span) -> None:
         """Refuses a theory before grounding it would take too long."""
-        self._spent += bindings
-        if self._spent > limits.BINDINGS:
+        self.spent += bindings
+        if self.spent > limits.BINDINGS:
             raise mistakes.TOO_MANY.at(span, what="bindings", limit=limits.BINDINGS)
 
     def _product(self, options: Sequence[Sequence[int]], span: Span) -> Iterator[Index]:
@@ -141,7 +141,9 @@ class Entities:
             ]
             total, span = ops.add(*chances), kind.chances[0].span.to(kind.chances[-1].span)
             allowed = PROBABILITY if len(chances) < len(kind.subtypes) else _EXACTLY_ONE
-            total = self._unit.check(total, "the subtypes' total probability", allowed, span, 1.0)
+            total = self._unit.in_range(
+                total, "the subtypes' total probability", allowed, span, 1.0
+            )
             logs = [*map(ops.log, chances), ops.log1m(total)]
             self._chances[kind] = Finite(*logs[: len(kind.subtypes)])
         return self._chances[kind]

@@ -88,7 +88,7 @@ def convert(code: Code, wanted: Type, node: tree.Node) -> Code:
 
 def checked(node: tree.Node, scope: Scope, what: str, allowed: Range) -> Code:
     """A number that has to lie in a range."""
-    run, check = expect(node, scope, NUMBER).run, scope.unit.check
+    run, check = expect(node, scope, NUMBER).run, scope.unit.in_range
     if isinstance(node, tree.Number):
         return constant(NUMBER, check(node.value, what, allowed, node.span, 1.0))
     return Code(NUMBER, lambda env: check(run(env), what, allowed, node.span, env.guard))

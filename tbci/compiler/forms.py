@@ -137,7 +137,7 @@ def _drawn(
     if domain.kind == "numbered":
         what = f"the probability that this gives {listed(domain.labels, last='or')}"
         total = ops.add(*map(ops.exp, logs)) if outcomes or distribution.whole else 0.0
-        total = scope.unit.check(total, what, _ABOUT_ONE, span, env.guard)
+        total = scope.unit.in_range(total, what, _ABOUT_ONE, span, env.guard)
         logs = [ops.sub(log_p, ops.log(total)) for log_p in logs]
     return Drawn(Finite(*logs), noisy)
 
@@ -231,7 +231,7 @@ def _table_row(
         p = expressions.checked(node, scope, "a probability", PROBABILITY).run
         return lambda env: coin(p(env)).params
     row = expressions.expect(node, scope, NUMBER._replace(name="list", shape=(size,))).run
-    check = scope.unit.check
+    check = scope.unit.in_range
 
     def logs(env: Env) -> list[Expr]:
         cells = [check(p, "a probability", PROBABILITY, node.span, env.guard) for p in row(env)]

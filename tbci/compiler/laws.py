@@ -69,7 +69,7 @@ def _family(call: tree.Call, scope: Scope) -> Code:
         params = [code.run(env) for code in codes]
         if family is Uniform:
             width, what = ops.sub(params[1], params[0]), "the width of `uniform`"
-            scope.unit.check(width, what, POSITIVE, call.span, env.guard)
+            scope.unit.in_range(width, what, POSITIVE, call.span, env.guard)
         return family(*params)
 
     return Code(NUMBER, run)
@@ -101,7 +101,7 @@ def _choice(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
 
     def run(env: Env) -> Distribution:
         amounts = [(weight or constant(NUMBER, 1.0)).run(env) for weight in weights]
-        total = scope.unit.check(
+        total = scope.unit.in_range(
             ops.add(*amounts), "the total weight", POSITIVE, call.span, env.guard
         )
         return _weighted([value.run(env) for value in values], amounts, total)
@@ -117,7 +117,7 @@ def _choice_over(node: tree.Aggregate, scope: Scope) -> Code:
         options = list(bindings(env))
         weights = [counts for _, counts in options]
         what = "the number of things to choose from"
-        total = scope.unit.check(ops.add(*weights), what, POSITIVE, node.span, env.guard)
+        total = scope.unit.in_range(ops.add(*weights), what, POSITIVE, node.span, env.guard)
         return _weighted([value.run(bound) for bound, _ in options], weights, total)
 
     return Code(value.type, run)
@@ -131,7 +131,7 @@ def _truncated(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
     def run(env: Env) -> Distribution:
         result = Truncated(inner.run(env), low.run(env), high.run(env))
         what = "the probability between the bounds"
-        scope.unit.check(ops.exp(result.log_mass), what, POSITIVE, call.span, env.guard)
+        scope.unit.in_range(ops.exp(result.log_mass), what, POSITIVE, call.span, env.guard)
         return result
 
     return Code(NUMBER, run)

@@ -77,6 +77,10 @@ class Program(NamedTuple):
     def of_kind(self, kind: type[S]) -> list[S]:
         return [statement for statement in self.statements if isinstance(statement, kind)]
 
+    def has_queries(self) -> bool:
+        blocks = [Program(block.statements) for block in self.of_kind(tree.Condition)]
+        return any(program.of_kind(tree.Query) for program in (self, *blocks))
+
     def with_source(
         self, source: Source, files: Files, path: Path | None = None, keyword: str | None = None
     ) -> Program:

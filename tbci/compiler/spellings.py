@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import unicodedata
 from collections.abc import Collection, Mapping
 
 TRUTH_SPELLINGS = {
@@ -11,14 +12,19 @@ TRUTH_SPELLINGS = {
 MISSING_SPELLINGS = {"", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".", "?"}
 
 
+def folded(text: str) -> str:
+    """Without case, surrounding spaces, or the ways in which Unicode can spell one letter."""
+    return unicodedata.normalize("NFKC", text).strip().casefold()
+
+
 def matches(text: str, labels: Collection[str]) -> list[str]:
     """The labels that a text could mean. Case and surrounding spaces count only to break a tie."""
     if text in labels:
         return [text]
     if text.strip() in labels:
         return [text.strip()]
-    folded = text.strip().casefold()
-    return [label for label in labels if label.strip().casefold() == folded]
+    wanted = folded(text)
+    return [label for label in labels if folded(label) == wanted]
 
 
 def label_index(text: str, labels: Mapping[str, int] | tuple[str, ...]) -> int | None:

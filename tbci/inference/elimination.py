@@ -34,11 +34,13 @@ class Elimination:
         """Takes what is left when every axis that isn't kept has gone."""
         self.largest = self.cost
         if self.cost <= limits.OPERATIONS:
-            self._grow_tree(order, scopes)
+            self._grow_tree(order, scopes, sizes)
             spans = [[*bucket.drop, *bucket.separator] for bucket in self.buckets]
             self.largest = max((math.prod(map(sizes.__getitem__, s)) for s in spans), default=1)
 
-    def _grow_tree(self, order: list[int], scopes: Sequence[Axes]) -> None:
+    def _grow_tree(
+        self, order: list[int], scopes: Sequence[Axes], sizes: Mapping[int, int]
+    ) -> None:
         waiting = [Bucket() for _ in order] + [self.top] * (len(self.keep) + 1)
         rank, last = self.rank.__getitem__, len(waiting) - 1
         for number, scope in enumerate(scopes):
@@ -47,9 +49,8 @@ class Elimination:
             bucket.separator.update(scope)
         for axis, bucket in zip(order, waiting, strict=False):
             only = bucket.children[0] if len(bucket.children) == 1 else None
-            if (
-                only and bucket.separator <= only.separator
-            ):  # it adds no axis: one product does both
+            # If it adds no axis, one product does for both, unless this one would be far smaller.
+            if only and bucket.separator <= only.separator and sizes[axis] <= 4:
                 only.inputs += bucket.inputs
                 bucket = only
             else:
@@ -72,8 +73,12 @@ class Solved:
         self._up: dict[Bucket, Tensor] = {}
         self._down: dict[Bucket, Tensor] = {}
         self._marginals: dict[Bucket, list[Tensor]] = {}
+        self._products: dict[Bucket, list[Tensor]] = {}
         for bucket in shape.buckets:
-            self._up[bucket] = contract(self._operands(bucket), bucket.drop, shape.rank)
+            operands = self._operands(bucket)
+            if not bucket.separator:  # its product is its belief, which marginals will want
+                operands = self._products[bucket] = [contract(operands, (), shape.rank)]
+            self._up[bucket] = contract(operands, bucket.drop, shape.rank)
         self.total = contract(self._operands(shape.top), (), shape.rank)
         self._down.update((root, reciprocal(self._up[root])) for root in shape.top.children)
 
@@ -94,7 +99,10 @@ class Solved:
             needed = set(bucket.drop).union(
                 self._shape.keep, *[c.separator for c in bucket.children]
             )
-            operands = [*self._operands(bucket), self._down[bucket]]
+            operands = [
+                *(self._products.pop(bucket, None) or self._operands(bucket)),
+                self._down[bucket],
+            ]
             belief = contract(operands, bucket.separator - needed, self._shape.rank)
             for child in bucket.children:
                 parts = self._onto(belief, child.separator), reciprocal(self._up[child])

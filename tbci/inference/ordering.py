@@ -10,8 +10,9 @@ from collections.abc import Collection, Iterable, Mapping
 from tbci.inference.tensors import Axes
 
 _HOPELESS_BITS = 40.0
-_WORK_PER_TRY = 12_000
-"""Array elements that take as long to sum as one variable takes to order."""
+_WORK_PER_LINK = 6000
+"""Array elements to save before it is worth ordering one link of the graph again."""
+_PATIENCE = 8
 
 
 def elimination_order(
@@ -19,22 +20,20 @@ def elimination_order(
 ) -> tuple[list[int], float]:
     """An order, and the number of array elements that it touches.
 
-    Greedy by least fill-in. While the sum looks slow, it is worth trying again with random ties.
+    Greedy by least fill-in. While the sum looks slow, it tries again with random scores.
     """
-    neighbours: dict[int, set[int]] = {}
+    graph: dict[int, set[int]] = {}
     for scope in scopes:
         for axis in scope:
-            neighbours.setdefault(axis, set()).update(scope)
-    for axis, others in neighbours.items():
-        others.discard(axis)
-    bits = {axis: math.log2(sizes[axis]) for axis in neighbours}
-    best = _greedy(neighbours, bits, keep, None, 2**_HOPELESS_BITS)
-    noise, tries = random.Random(0), 0
-    while tries < 60 and (tries + 1) * len(bits) * _WORK_PER_TRY < best[1] < 1e11:
-        best = min(
-            best, _greedy(neighbours, bits, keep, noise, best[1]), key=lambda found: found[1]
-        )
+            graph.setdefault(axis, set()).update(scope)
+    bits = {axis: math.log2(sizes[axis]) for axis in graph}
+    best = _greedy(graph, bits, keep, None, 2**_HOPELESS_BITS)
+    noise, links = random.Random(0), sum(map(len, graph.values()))
+    tries = improved = 0
+    while tries - improved < _PATIENCE and (tries + 1) * links * _WORK_PER_LINK < best[1] < 1e11:
         tries += 1
+        if (found := _greedy(graph, bits, keep, noise, 0.9 * best[1]))[1] < 0.9 * best[1]:
+            best, improved = found, tries
     return best
 
 
@@ -45,38 +44,59 @@ def _greedy(
     noise: random.Random | None,
     give_up: float,
 ) -> tuple[list[int], float]:
-    neighbours = {axis: set(others) for axis, others in graph.items()}
-    width = {a: bits[a] + sum(map(bits.__getitem__, others)) for a, others in neighbours.items()}
-    even = len({bits[axis] for axis in bits if axis not in keep}) == 1 and not keep
+    """Each axis counts among its own neighbours."""
+    near = {axis: set(others) for axis, others in graph.items()}
+    width = {axis: sum(map(bits.__getitem__, others)) for axis, others in near.items()}
+    even = len(set(bits.values())) == 1
+    fills: dict[int, int] = {}  # twice the number of links that summing an axis out would add
 
-    def score(axis: int) -> tuple[float, float, int]:
-        others = neighbours[axis]
+    def score(axis: int) -> tuple[float, float, float, int]:
+        others = near[axis]
         if width[axis] > _HOPELESS_BITS:
-            return math.inf, width[axis], axis
-        fill = sum([len(others - neighbours[other]) - 1 for other in others])
+            fills.pop(axis, None)
+            return math.inf, width[axis], 0.0, axis
+        if axis not in fills:
+            fills[axis] = len(others) ** 2 - sum([len(others & near[other]) for other in others])
+        fill = fills[axis]
         # Counting new links ignores their sizes, so with mixed sizes the table's own comes first.
         cost = fill if even or not fill else width[axis] + fill / (2 * len(others))
-        return cost * (noise.uniform(1, 1.3) if noise else 1), width[axis], axis
+        return cost * (noise.uniform(1, 1.3) if noise else 1), width[axis], -bits[axis], axis
 
-    scores = {axis: score(axis) for axis in neighbours if axis not in keep}
+    def link(first: int, second: int) -> set[int]:
+        common = near[first] & near[second]
+        for axis in common:
+            if axis in fills:
+                fills[axis] -= 2
+        for axis, other in ((first, second), (second, first)):
+            if axis in fills:
+                fills[axis] += 2 * (len(near[axis]) - len(common) - 1)
+            near[axis].add(other)
+            width[axis] += bits[other]
+        return common
+
+    scores = {axis: score(axis) for axis in near if axis not in keep}
     heap = sorted(scores.values())
     order, work = list[int](), 0.0
     while heap:
         entry = heapq.heappop(heap)
-        if scores.get(axis := entry[2]) is not entry:
+        if scores.get(axis := entry[-1]) is not entry:
             continue
         work += 2 ** min(width[axis], 1000.0)
         if work > give_up:
             return [*order, *scores], work
         order.append(axis)
         del scores[axis]
-        others = neighbours.pop(axis)
-        for other in others:
-            new = others - neighbours[other] - {other}
-            neighbours[other].remove(axis)
-            neighbours[other] |= new
-            width[other] += sum(map(bits.__getitem__, new)) - bits[axis]
-        for other in others:
+        others = near[axis]
+        changed = set(others)
+        for other in others if fills.get(axis, 1) else ():
+            for stranger in others - near[other]:
+                changed |= link(other, stranger)
+        for other in others - {axis}:
+            if other in fills:
+                fills[other] -= 2 * (len(near[other]) - len(others))
+            near[other].remove(axis)
+            width[other] -= bits[axis]
+        for other in changed:
             if other in scores:
                 scores[other] = score(other)
                 heapq.heappush(heap, scores[other])

@@ -89,19 +89,29 @@ def contract(tensors: Sequence[Tensor], drop: Collection[int], rank: Mapping[int
         logs = [aligned(t.axes, t.logs(), axes) for t in tensors]
         return Tensor(kept, log_sum(np.asarray(sum(logs[1:], logs[0] if logs else 0.0)), positions))
     summed = sum(math.log(sizes[axis]) for axis in axes if axis in drop)
-    for tight in (False, True):
-        plain = [tensor for t in tensors if (tensor := t.plain(tight))]
-        if len(plain) < len(tensors):
-            break
-        shift, low, high = (
-            sum(parts) for parts in zip(*[t.scale or () for t in plain], strict=True)
+    if plain := _safely_plain(tensors, summed, False) or _safely_plain(tensors, summed, True):
+        shift, low, high = map(sum, zip(*[tensor.scale or () for tensor in plain], strict=True))
+        operands = _paired_down(
+            [t for t in plain if t.axes or t.array != 1], np.multiply, sizes, rank, 2
         )
-        if low > -_SAFE_LOG and high + summed < _SAFE_LOG:
-            operands = _paired_down(plain, np.multiply, sizes, rank, 2)
-            array = _sum_of_product(operands, axes, kept, sizes)
-            return Tensor(kept, array, Scale(shift, low, high + summed))
+        array = _sum_of_product(operands, axes, kept, sizes)
+        return Tensor(kept, array, Scale(shift, low, high + summed))
     (total,) = _paired_down([Tensor(t.axes, t.logs()) for t in tensors], np.add, sizes, rank, 1)
     return Tensor(kept, log_sum(aligned(total.axes, total.array, axes), positions))
+
+
+def _safely_plain(tensors: Sequence[Tensor], log_terms: float, tight: bool) -> list[Tensor] | None:
+    """As plain weights, if a sum of that many of their products stays within a float's range."""
+    plain, low, high = [], 0.0, log_terms
+    for tensor in sorted(tensors, key=lambda tensor: tensor.array.size):
+        converted = tensor.plain(tight or not tensor.axes)
+        if converted is None or converted.scale is None:
+            return None
+        low, high = low + min(converted.scale.low, 0), high + max(converted.scale.high, 0)
+        if max(-low, high) > _SAFE_LOG:
+            return None
+        plain.append(converted)
+    return plain
 
 
 def reciprocal(tensor: Tensor) -> Tensor:
@@ -191,7 +201,7 @@ def _summed(array: Array, axes: Axes, kept: Axes) -> Array:
             before *= length
             continue
         array = array.reshape(before, length, -1)
-        if array.shape[2] >= 64:
+        if array.shape[2] >= 64 or (array.shape[2] == 1 and length >= 64):
             array = array.sum(1)
         elif length * array.shape[2] <= 256:
             array = array.reshape(before, -1) @ np.tile(np.eye(array.shape[2]), (length, 1))

@@ -9,8 +9,10 @@ from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.distributions import Finite, coin, free_variable, log_shared_noise
 from tbci.model.forms import Change, Copy, Form, Urns
-from tbci.model.ops import add, and_, equal, log, log1m, log1mexp, mul, not_, or_
+from tbci.model.ops import add, and_, equal, log, log1m, log1mexp, mul, not_, or_, where
 from tbci.model.terms import Expr, Term
+
+_FEW_CAUSES = 5
 
 
 class Cause(NamedTuple):
@@ -52,6 +54,8 @@ class NoisyOr(Form):
         return Finite(ops.log_add(log_idle, add(log1mexp(log_idle), log1mexp(log_free))), log_on)
 
     def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
+        if len(copies) == 2 and (log_pair := _log_pair(*copies)) is not None:
+            return log_pair
         forms, log_noise = with_noise(copies)
         pairs = zip(forms, copies, strict=True)
         return add(log_noise, *[form.log_agrees(copy, form.outcome()) for form, copy in pairs])
@@ -71,6 +75,31 @@ class NoisyOr(Form):
             acted = or_(*[and_(cause.present, cause.power) for cause in causes])
             checks.append(equal(produced, and_(copy.value, acted)))
         return add(*map(log, checks))
+
+
+def _log_pair(first: Copy, second: Copy) -> Expr | None:
+    """The usual counterfactual, in closed form: two worlds, and a few causes that only generate."""
+    assert isinstance(first.form, NoisyOr) and isinstance(second.form, NoisyOr)
+    ours, theirs = first.form.causes, second.form.causes
+    causes = ours | theirs
+    if first.produced or second.produced or len(causes) > _FEW_CAUSES:
+        return None
+    misses: tuple[list[Expr], ...] = [], [], []
+    for key, cause in causes.items():
+        if cause.prevents or ours.get(key, cause).power != cause.power:
+            return None
+        a, b = (side[key].present if key in side else 0.0 for side in (ours, theirs))
+        shares = [a] if a is b else [and_(a, b), and_(a, not_(b)), and_(b, not_(a))]
+        for logs, present in zip(misses, shares, strict=False):
+            logs.append(log1m(mul(present, cause.power)))
+    # Either a cause of both worlds acts, or each world is left to the causes that it alone has.
+    none_shared, *none_own = (add(*logs) for logs in misses)
+    own = [
+        where(c.value, log1mexp(none), none)
+        for c, none in zip((first, second), none_own, strict=True)
+    ]
+    shared = where(and_(first.value, second.value), log1mexp(none_shared), -ops.INF)
+    return ops.log_add(shared, add(none_shared, *own))
 
 
 def with_noise(copies: Sequence[Copy]) -> tuple[list[NoisyOr], Expr]:

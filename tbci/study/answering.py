@@ -3,77 +3,35 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any, TypeVar
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 
-from tbci import mistakes
 from tbci.compiler.queries import Question
-from tbci.data.cells import in_batches
-from tbci.data.table import Table
-from tbci.diagnostics import Diagnostic, Errors
+from tbci.diagnostics import Diagnostic
 from tbci.inference.grid import TooCostly
 from tbci.inference.planner import Solver
 from tbci.model.questions import Ask
-from tbci.model.terms import CASE, Array, Term, age, evaluate, leaves
+from tbci.model.terms import CASE, Term, age, evaluate, leaves
 from tbci.study.answers import Answer
 from tbci.study.batch import MOST_COUNTS, Batch
-from tbci.study.conditions import Study, families
 from tbci.study.figures import Asker, Figure
 from tbci.study.learner import Learner
+from tbci.study.workspace import Workspace
 from tbci.syntax import tree
 
-T = TypeVar("T")
-
-_MOST_CONDITIONS = 4000
 _MAXIMISERS_AGREE = 1e-6
 
 
-def for_each_condition(
-    study: Study, queries: Sequence[tree.Query] | None, work: Callable[[Batch], Sequence[T]]
-) -> tuple[list[T], list[Diagnostic]]:
-    """Compiles the conditions in batches, and gives the work's result for each, and any notes."""
-    errors, results, notes = Errors(), list[T](), dict[str, Diagnostic]()
-    unobserved: Counter[Table] = Counter()
-    for family in families(study, errors):
-
-        def compile_and_work(cases: Array, family: Any = family) -> tuple[Batch, Sequence[T]]:
-            batch = Batch(family, cases, queries)
-            return batch, work(batch)
-
-        done: dict[int, T] = {}
-        everything = np.arange(len(family.names))
-        with errors:
-            for chunk in np.array_split(everything, math.ceil(len(everything) / _MOST_CONDITIONS)):
-                for cases, (batch, each) in in_batches(compile_and_work, chunk):
-                    done.update(zip(cases.tolist(), each, strict=True))
-                    notes.update((str(note), note) for note in batch.notes)
-                    for part, count in batch.unobserved_cells():
-                        unobserved[part.table] = count + unobserved[part.table] * (
-                            part.cases is not None
-                        )
-        results += [done[case] for case in sorted(done)]
-    errors.raise_any()
-    gaps = [
-        mistakes.UNOBSERVED_CELLS.about(
-            None, table=table.name, count=f"{n:,} cell{' is' if n == 1 else 's are'}"
-        )
-        for table, n in unobserved.items()
-        if n
-    ]
-    return results, [*notes.values(), *gaps]
-
-
 def answer(
-    study: Study, queries: Sequence[tree.Query] | None, solver: Solver
+    workspace: Workspace, queries: Sequence[tree.Query] | None, solver: Solver
 ) -> tuple[list[Answer], list[Diagnostic]]:
     def work(batch: Batch) -> list[list[Answer]]:
         questions = batch.questions(queries)
         return answer_batch(Learner(batch, solver), questions)
 
-    by_condition, notes = for_each_condition(study, queries, work)
+    by_condition, notes = workspace.for_each_condition(queries, work)
     return [answer for answers in by_condition for answer in answers], notes
 
 

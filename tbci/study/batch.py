@@ -8,14 +8,13 @@ import numpy as np
 
 from tbci import limits, mistakes
 from tbci.compiler.compilation import Compilation
-from tbci.compiler.evidence import Observation, check_observation
 from tbci.compiler.queries import CheckedQuery, Question
 from tbci.compiler.scope import Unbatchable
 from tbci.data.cells import Rows, TableCells
 from tbci.data.decoding import Decoded, decode
 from tbci.data.headers import Headers, Layout, check_near_misses
 from tbci.data.trials import Block, Trials, observed
-from tbci.diagnostics import Diagnostic, Errors, Span, listed
+from tbci.diagnostics import Diagnostic, Errors, listed
 from tbci.model.atoms import Atom
 from tbci.model.terms import Array
 from tbci.study.conditions import Family
@@ -25,41 +24,31 @@ MOST_COUNTS = 5_000_000
 """Rows times cases that one posterior takes on."""
 
 
-def check_statements(
-    unit: Compilation, queries: Sequence[tree.Query] = ()
-) -> dict[Span, Observation]:
-    """Reports every mistake of name or type at once, and returns the checked observations."""
-    errors, observations = Errors(), {}
-    unit.check_theory(errors)
-    for statement in unit.program.of_kind(tree.Observe):
-        with errors:
-            observations[statement.span] = check_observation(statement, unit)
-    for query in queries:
-        with errors:
-            CheckedQuery(query, unit)
-    errors.raise_any()
-    return observations
-
-
 class Batch:
     """Raises `Unbatchable` if the conditions turn out not to have one shape."""
 
-    def __init__(self, family: Family, cases: Array, queries: Sequence[tree.Query] | None) -> None:
+    def __init__(
+        self,
+        family: Family,
+        cases: Array,
+        queries: Sequence[tree.Query] | None,
+        checked: Compilation | None,
+    ) -> None:
+        """`queries` are only checked, so that their mistakes come with the theory's."""
         self.names = [family.names[case] for case in cases]
         self.size = len(cases)
         self.parts = [part.of_cases(cases) for part in family.parts]
         cells = TableCells(self.parts, self.size, self._rows_of_trial) if self.parts else None
-        self.unit = unit = family.compilation(cases, cells)
+        self.unit = unit = checked or family.compilation(cases, cells)
         self.program = program = family.program
         self.notes: list[Diagnostic] = []
         self.layouts: list[Layout] = []
         self._tables: list[tuple[int, Rows, Decoded]] = []
 
-        observations = check_statements(
-            unit, program.of_kind(tree.Query) if queries is None else queries
-        )
+        if not checked:
+            unit.check(program.of_kind(tree.Query) if queries is None else queries)
         self.model = unit.ground()
-        self.trials = self._read_trials(observations)
+        self.trials = self._read_trials()
         if self.size > 1 and self.size * len(self.trials.values) > MOST_COUNTS:
             raise Unbatchable([case * 8 // self.size for case in range(self.size)])
         unit.trials = self._number_of_trials
@@ -69,6 +58,7 @@ class Batch:
     def questions(self, queries: Sequence[tree.Query] | None) -> list[Question]:
         """Of the queries, or with None of the theory's own."""
         errors, questions = Errors(), list[Question]()
+        self.unit.entities.spent = 0
         for query in self.program.of_kind(tree.Query) if queries is None else queries:
             with errors:
                 questions += CheckedQuery(query, self.unit).questions()
@@ -85,14 +75,16 @@ class Batch:
             raise Unbatchable(totals)
         return float(totals[0])
 
-    def _read_trials(self, observations: dict[Span, Observation]) -> Trials:
+    def _read_trials(self) -> Trials:
         errors, blocks, parts = Errors(), list[Block](), iter(self.parts)
         headers = Headers(self.program, self.unit.ontology) if self.parts else None
         one_row_a_trial: Rows | None = None
         for statement in self.program.statements:
             with errors:
                 if isinstance(statement, tree.Observe):
-                    blocks.append(observed(observations[statement.span], self.unit.env, self.size))
+                    blocks.append(
+                        observed(self.unit.observations[statement.span], self.unit.env, self.size)
+                    )
                 elif isinstance(statement, tree.Data) and headers:
                     layout = headers.layout((part := next(parts)).table)
                     self.layouts.append(layout)
@@ -130,8 +122,7 @@ class Batch:
             check_near_misses(table, unread, lacking)
             names = listed([f"`{table.headers[index]}`" for index in unread], 12)
             self.notes.append(mistakes.UNREAD_COLUMNS.about(None, table=table.name, columns=names))
-        if table.skipped_lines:
-            self.notes.append(mistakes.SKIPPED_LINES.about(None, place=table.place(-1)))
+        self.notes += table.notes
 
     def unobserved_cells(self) -> list[tuple[Rows, int]]:
         return [(part, decoded.unobserved_cells) for _, part, decoded in self._tables]

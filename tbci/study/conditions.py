@@ -40,6 +40,7 @@ class Family:
     def __init__(
         self, study: Study, block: tree.Condition | None, tables: dict[Span, Table]
     ) -> None:
+        self.span = block.span if block else None
         self.program = _statements(study, block)
         self._layers = _layers(study, block)
         self._ontology = Ontology(self.program)
@@ -130,6 +131,8 @@ class Family:
             if not len(rows):
                 raise mistakes.NO_ROWS.at(statement.span)
             columns = [table.index(name, statement.span) for name in statement.by]
+            for column in columns:
+                table.warn_of_lookalikes(column)
             keys = codes_of(table, columns, rows) if columns else rows[:, None]
             first, kinds = in_order_of_appearance(keys)
             names = [_group_name(statement, table, columns, row) for row in rows[first].tolist()]
@@ -156,6 +159,7 @@ def _group_name(statement: tree.Data, table: Table, columns: list[int], row: int
 def _names_in(part: Rows, column: int, cases: Array) -> list[str]:
     """The entities that a column names, which have to be the same in every case."""
     table, rows, owners = part.of_cases(cases)
+    table.warn_of_lookalikes(column)
     codes, texts = table.column(column)
     pieces = np.split(
         codes[rows], [] if owners is None else np.searchsorted(owners, np.arange(1, len(cases)))
@@ -171,7 +175,7 @@ def _read(statement: tree.Data, files: Files, headers: Headers) -> Table:
         return statement.frame
     path = (
         statement.frame
-        if isinstance(statement.frame, Path)
+        if isinstance(statement.frame, Path | readers.Stream)
         else files.resolve(statement.path, statement.span)
     )
     return readers.read_file(path, statement.span, headers.expects)
@@ -200,12 +204,13 @@ def _layers(study: Study, block: tree.Condition | None) -> dict[Span, int]:
     return {setting.span: layer for layer, lot in enumerate(lots) for setting in lot}
 
 
-def compilations_without_data(study: Study) -> Iterator[Compilation]:
+def compilations_without_data(study: Study) -> Iterator[tuple[Span | None, Compilation]]:
     """Enough to check each condition's names and types, with no table read."""
     blocks: Sequence[tree.Condition | None] = study.program.of_kind(tree.Condition)
     for block in blocks or [None]:
         program = _statements(study, block)
-        yield Compilation(program, Ontology(program), _layers(study, block), None)
+        unit = Compilation(program, Ontology(program), _layers(study, block), None)
+        yield block.span if block else None, unit
 
 
 def families(study: Study, errors: Errors) -> Iterator[Family]:

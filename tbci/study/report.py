@@ -13,10 +13,9 @@ from tbci.inference.likelihood import tables_of
 from tbci.inference.planner import Solver
 from tbci.inference.posterior import Bayesian
 from tbci.model.terms import Term
-from tbci.study.answering import for_each_condition
 from tbci.study.batch import Batch
-from tbci.study.conditions import Study
 from tbci.study.learner import Learner
+from tbci.study.workspace import Workspace
 
 _MOST_LINES = 20
 
@@ -41,7 +40,7 @@ class Report(NamedTuple):
         return "\n".join(lines)
 
 
-def report(study: Study, solver: Solver) -> Report:
+def report(workspace: Workspace, solver: Solver) -> Report:
     def work(batch: Batch) -> list[tuple[str | None, dict[str, list[str]]]]:
         questions = batch.questions(None)
         learner = Learner(batch, solver)
@@ -56,7 +55,7 @@ def report(study: Study, solver: Solver) -> Report:
         }
         return [(name, parts) for name in batch.names]
 
-    described, notes = for_each_condition(study, None, work)
+    described, notes = workspace.for_each_condition(None, work)
     alike: dict[str, tuple[list[str | None], dict[str, list[str]]]] = {}
     for name, parts in described:
         alike.setdefault(str(parts), ([], parts))[0].append(name)
