@@ -6,13 +6,18 @@ NESTING = 60
 ENTITIES = 100_000
 BINDINGS = 2_000_000
 ANSWERS = 2_000_000
+GRAPHS = 1_000_000
 TRIALS = 10**15
 SEPARATE_TRIALS = 20_000
 """Repeats of a trial whose unobserved atoms can't be summed inside it."""
 TABLE_CELLS = 100_000
 """Free probabilities of one `generic` table, when they can't be integrated out in closed form."""
 
-OPERATIONS = 1.5e9
+OPERATIONS = 2e10
 """Array elements that one exact sum may touch."""
+QUICK_OPERATIONS = 1.5e9
+"""The same, when sampling is allowed instead."""
+STORED = 5e8
+"""Elements in all the tables of one variable elimination."""
 LARGEST_TABLE = 2**26
 """Elements in one array: half a gigabyte."""

@@ -11,6 +11,7 @@ FILE_NOT_ALLOWED = Mistake(
     "this theory isn't allowed to read `{name}`",
     "text given to tbci.compile reads only files inside the `folder` that its caller names",
 )
+MISSING_EXTRA = Mistake("{what} needs the package {package}", "run `pip install {package}`")
 UNKNOWN_THEORY = Mistake("no bundled theory is called `{name}`", "{hint}")
 
 # Syntax
@@ -32,17 +33,19 @@ NOT_SUPPORTED = Mistake("{what} are not supported")
 DECLARED_TWICE = Mistake("`{name}` is already declared, at {place}", "rename or remove one")
 LISTED_TWICE = Mistake("`{name}` is listed twice", "remove one")
 TOO_MANY = Mistake("this makes more than {limit:,} {what}, which is the limit")
-BAD_RANGE = Mistake("this isn't a range of entities", "a range counts upwards, as in x1..x20")
+BAD_RANGE = Mistake(
+    "this isn't a range of entities", "both ends share a name and count upwards, as in x1..x20"
+)
 BAD_VALUE_TYPE = Mistake("this isn't a type of value", "{hint}")
 SUBTYPE_CHANCES = Mistake(
     "each subtype of {name} but the last needs one probability",
     "write them as in `A(0.2) | B(0.5) | C`",
 )
 NEEDS_SUBTYPE = Mistake(
-    "{name} needs a subtype, since the subtypes have no probabilities",
+    "`{name}` needs a subtype, since the subtypes have no probabilities",
     "declare it as an entity of {options}",
 )
-TWO_SUBTYPES = Mistake("{name} is declared both {first} and {second}", "an entity has one subtype")
+TWO_SUBTYPES = Mistake("`{name}` is declared both {first} and {second}", "remove one declaration")
 HIDDEN_IS_UNNAMED = Mistake(
     "{name} is hidden, so its entities have no names", "to name them, remove `hidden`"
 )
@@ -68,7 +71,7 @@ UNKNOWN_PARAM = Mistake("no param is called `{name}`", "{hint}")
 UNKNOWN_ENTITY = Mistake("`{name}` isn't an entity of type {type}", "{hint}")
 UNKNOWN_VALUE = Mistake("`{name}` isn't {type}", "{hint}")
 AMBIGUOUS_ENTITY = Mistake("`{name}` names entities of types {types}", "rename one of them")
-NOT_OF_SUBTYPE = Mistake("{name} isn't of type {type}", "its declaration rules that out")
+NOT_OF_SUBTYPE = Mistake("`{name}` isn't of type {type}", "its declaration rules that out")
 TYPE_AS_VALUE = Mistake("{name} is a type, not a value", "write `x is {name}`, or `count({name})`")
 UNBOUND_VARIABLE = Mistake(
     "nothing gives the variable {name} a value",
@@ -87,8 +90,11 @@ CIRCULAR = Mistake("{name} is defined in terms of itself")
 
 # Values
 
-NOT_KNOWN = Mistake("{what} has to be known, but depends on something uncertain")
-NOT_WHOLE = Mistake("{what} has to be a whole number, and not a negative count, but is {value}")
+NOT_KNOWN = Mistake(
+    "{what} can't depend on anything uncertain",
+    "use only constants, declared entities, and subtypes that have no probabilities",
+)
+NOT_WHOLE = Mistake("{what} has to be a whole number from 0 up, but is {value}")
 OUT_OF_RANGE = Mistake("{what} has to be {range}, but {verb} {value}")
 NOT_SET = Mistake("{name} has no value", "supply one with `set {name} = ...`")
 SET_TWICE = Mistake("{name} is already set, at {place}", "remove one, or move it into a condition")
@@ -102,7 +108,7 @@ GIVEN_HAS_NO_CAUSES = Mistake(
 )
 BAD_PER = Mistake(
     "`{name}` doesn't fit this rule's `per`",
-    "`per` lists variables of the rule, among them all that its probability uses",
+    "list only variables of the rule, and every one that its probability uses",
 )
 RULES_OVERLAP = Mistake(
     "this rule and the one at {place} can both make {edge}, so their chances combine",
@@ -133,7 +139,10 @@ NEEDS_BACKGROUND = Mistake("`{form}` has to state its background", "add `backgro
 NOT_A_CAUSE = Mistake("`{text}` isn't a cause", "{hint}")
 FORM_TYPE = Mistake("`{form}` is for atoms that are {want}, and {name} isn't")
 NOT_FINITE = Mistake("`{form}` needs atoms with a list of values, and {atom} has none")
-BAD_TABLE_ROW = Mistake("a row gives a value for each of {causes}, then `:` and its probability")
+BAD_TABLE_ROW = Mistake(
+    "this row doesn't fit `table({causes})`",
+    "give one value for each cause, then `:` and the probability",
+)
 MISSING_TABLE_ROW = Mistake("this table has no row for `{row}`", "add `{row}: ...`")
 TABLE_TOO_LARGE = Mistake(
     "the table of {atom} would need more than {limit:,} probabilities of its own",
@@ -143,7 +152,7 @@ TABLE_TOO_LARGE = Mistake(
 # Observations and queries
 
 NEEDS_VALUE = Mistake("{text} has to be set to a value", "write `{text} = ...`")
-SET_BOTH_WAYS = Mistake("{atom} can't have two values on one trial")
+SET_BOTH_WAYS = Mistake("{atom} can't have two values on one trial", "remove one")
 SEEN_AND_SET = Mistake(
     "`{seen}` contradicts `do({forced})`, since conditions are read after the intervention",
     "for what would have happened, ask `P({target}[{forced}] | {seen})`",
@@ -155,7 +164,7 @@ GIVEN_NOT_SET = Mistake("{atom} is given, but nothing sets it on {trial}", "add 
 UNCERTAIN_ANSWER = Mistake(
     "`{text}` depends on the hypothesis", "ask for its `P(...)` or its `mean(...)`"
 )
-NO_SUCH_TRIAL = Mistake("there is no trial {number}: the data hold {trials}")
+NO_SUCH_TRIAL = Mistake("there is no trial {number}: the number of trials is {trials}")
 NOT_AN_EDGE = Mistake("`produced` asks about an edge", "write `produced(CAUSE -> EFFECT)`")
 NO_ATTEMPTS = Mistake(
     "the form of {atom} doesn't say which cause acted",
@@ -165,6 +174,13 @@ NO_HYPOTHESIS = Mistake("no hypothesis is left once this holds", "loosen or remo
 MLE_NEEDS_ONE_GRAPH = Mistake(
     "`estimate mle` needs one possible graph, but {edge} may or may not exist",
     "add `require {edge}`, or its opposite",
+)
+TOO_MANY_GRAPHS = Mistake(
+    "there are too many graphs to list them all", "ask for the most probable, as with `--top 20`"
+)
+CANNOT_RANK = Mistake(
+    "the space holds {graphs}, and the data tie their edges too closely to rank them exactly",
+    "`--top 0` only counts them, and `tbci query` gives each edge's probability",
 )
 TOO_COSTLY = Mistake("an exact answer {size}, which is too much", "{hint}")
 
@@ -177,7 +193,7 @@ RAGGED_ROW = Mistake(
 )
 NO_SUCH_COLUMN = Mistake("{table} has no column `{name}`", "{hint}")
 DUPLICATE_HEADER = Mistake("{column} has the same name as another", "rename or remove one")
-SAME_ATOM = Mistake("{column} is the same atom as `{other}`", "rename or remove one")
+SAME_ATOM = Mistake("{column} names the same atom as the earlier column `{other}`", "rename or remove one")
 UNKNOWN_HEADER = Mistake("{column} names no atom of the theory", "{hint}")
 AMBIGUOUS_HEADER = Mistake(
     "{column} could be {atoms}", "name the atom in full, or map it with a `column` statement"
@@ -192,22 +208,37 @@ NO_COLUMN_FOR_GIVEN = Mistake(
     "add the column, or map one with a `column` statement",
 )
 BAD_COLUMN = Mistake("a column maps to an atom, `do(ATOM)`, `do` or `count`", "{hint}")
-COLUMN_COUNT = Mistake("{name} is read from exactly {count} of a table's columns")
+COLUMN_COUNT = Mistake(
+    "{name} is read from exactly {count} of a table's columns",
+    "a point takes two, and anything else one; give each header its own `column` statement",
+)
 BAD_CELL = Mistake("`{text}` in {column} isn't {want}", "{hint}")
 EMPTY_CELL = Mistake("{column} needs a value here: {why}")
 AMBIGUOUS_NUMBER = Mistake(
     "`{text}` in {column} could be a decimal or could be in the thousands",
-    "write thousands with no separator, or add a last 0 to one decimal",
+    "write thousands with no separator, as in 1250, or a decimal with a fourth digit, as in 1.2500",
 )
-FORCED_TO_NOTHING = Mistake("{column} says that {atom} was set, but the row gives it no value")
+FORCED_TO_NOTHING = Mistake(
+    "{column} says that {atom} was set, but the row gives it no value",
+    "fill in the value that it was set to",
+)
 ROWS_DISAGREE = Mistake("`{text}` in {column} contradicts what this trial already has for {what}")
 CELLS_DIFFER = Mistake(
     "`{text}` in {column} differs from an earlier row, so `cell` at {place} has no one value",
     "group the rows with `by`, so that those of a condition agree",
 )
 NO_TABLE = Mistake("`cell` reads a table, and there is none", "add a `data` statement")
-NO_ROWS = Mistake("no row of the table is left for this")
-DIFFERENT_GROUPS = Mistake("this table is grouped differently from the one at {place}")
+NO_ROWS = Mistake("there is no row of the table for this", "check its `where`, and the table's cells")
+DIFFERENT_GROUPS = Mistake(
+    "this table is grouped differently from the one at {place}",
+    "give them the same `by`, or put each in its own `condition`",
+)
+LOOKALIKES = Mistake(
+    "`{text}` in {column} is very like `{other}`, but is taken to be something else",
+    "if they are the same, spell them alike",
+    "warning",
+)
+UNREAD_SHEETS = Mistake("{table}: the sheet `{sheet}` is read, and not {others}", severity="note")
 UNREAD_COLUMNS = Mistake("{table}: nothing reads {columns}", severity="note")
 SKIPPED_LINES = Mistake("the header is at {place}; what is above it isn't read", severity="note")
 UNOBSERVED_CELLS = Mistake("{table}: {count} empty or NA, and summed out", severity="note")

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, overload
 
 from tbci.diagnostics import Diagnostic
 from tbci.formats import tables
-from tbci.study.answers import Answer
+from tbci.study.answers import Answer, Graph, spell_graphs
 
 if TYPE_CHECKING:
     import pandas
@@ -90,3 +90,78 @@ class Answers(Sequence[Answer]):
         import pandas
 
         return pandas.DataFrame(self._tidy()).astype({"value": float, "rated": float})
+
+
+class Space:
+    """Each condition's number of distinct graphs, and its graphs from the most probable down."""
+
+    def __init__(
+        self,
+        counts: dict[str | None, int | float | None],
+        graphs: Iterable[Graph],
+        diagnostics: Iterable[Diagnostic] = (),
+    ) -> None:
+        self.counts = counts
+        """By condition: a float if it is known only roughly, and None if it can't be found."""
+        self.graphs = tuple(graphs)
+        self.diagnostics = tuple(diagnostics)
+
+    @property
+    def count(self) -> int | float | None:
+        if len(set(self.counts.values())) > 1:
+            raise ValueError("the conditions have different numbers of graphs: see `counts`")
+        return next(iter(self.counts.values()))
+
+    def _by_condition(self) -> dict[str | None, list[Graph]]:
+        grouped: dict[str | None, list[Graph]] = {name: [] for name in self.counts}
+        for graph in self.graphs:
+            grouped[graph.condition].append(graph)
+        return grouped
+
+    def __repr__(self) -> str:
+        return self.to_text()
+
+    def to_text(self) -> str:
+        blocks = []
+        for name, graphs in self._by_condition().items():
+            heading = "" if name is None else f"{tables.printable(name)}: "
+            heading += spell_graphs(self.counts[name])
+            if graphs and len(graphs) != self.counts[name]:
+                heading += f"; the {len(graphs):,} most probable"
+            rows = [
+                {
+                    "posterior": tables.number(graph.posterior),
+                    "prior": tables.number(graph.prior),
+                    "edges": _spell_edges(graph) or "none",
+                }
+                for graph in graphs
+            ]
+            blocks.append(f"{heading}\n{tables.as_text(rows)}" if rows else heading)
+        return "\n\n".join(blocks)
+
+    def to_json(self) -> str:
+        spaces = [
+            {
+                "condition": name,
+                "count": self.counts[name],
+                "graphs": [dict(list(graph._asdict().items())[1:]) for graph in graphs],
+            }
+            for name, graphs in self._by_condition().items()
+        ]
+        return tables.as_json({"spaces": spaces})
+
+    def _tidy(self) -> dict[str, list[Any]]:
+        columns = {field: [getattr(g, field) for g in self.graphs] for field in Graph._fields}
+        return columns | {"edges": list(map(_spell_edges, self.graphs))}
+
+    def to_csv(self) -> str:
+        return tables.as_csv(self._tidy())
+
+    def to_pandas(self) -> pandas.DataFrame:
+        import pandas
+
+        return pandas.DataFrame(self._tidy())
+
+
+def _spell_edges(graph: Graph) -> str:
+    return ", ".join(map(" -> ".join, graph.edges))

@@ -18,7 +18,7 @@ from tbci.data.readers import SUFFIXES, snapshot
 from tbci.diagnostics import Source
 from tbci.inference.grid import TooCostly
 from tbci.inference.planner import Solver
-from tbci.results import Answers
+from tbci.results import Answers, Space
 from tbci.study.answering import answer
 from tbci.study.conditions import Study
 from tbci.study.workspace import Workspace
@@ -87,9 +87,7 @@ class Theory:
         `by`, `per` and `where` are as in a `data` statement, and `by="row"` is `by row`.
         """
         program, files, _ = self._study
-        if isinstance(data, str) and not (
-            os.path.isfile(data) or data.lower().endswith(SUFFIXES)
-        ):
+        if isinstance(data, str) and not (os.path.isfile(data) or data.lower().endswith(SUFFIXES)):
             with _diagnosed():
                 return self._with(
                     program.with_source(Source("<observe>", data), files, keyword="observe")
@@ -124,6 +122,13 @@ class Theory:
                     self._workspace, asked if queries else None, _solver(method, tolerance, seed)
                 )
             )
+
+    def space(self, top: int | None = 20) -> Space:
+        """Counts each condition's distinct graphs, and lists the most probable: None lists all."""
+        from tbci.study.space import explore
+
+        with _diagnosed():
+            return Space(*explore(self._workspace, top, Solver(limits.OPERATIONS)))
 
     def check(self) -> Report:
         """Raises any mistake. Otherwise, says what was understood and how it would be solved."""
@@ -170,7 +175,7 @@ def _solver(method: str, tolerance: float, seed: int) -> Solver:
         raise ValueError(f"tolerance has to be above 0, not {tolerance!r}")
     if method == "sample":
         raise mistakes.NOT_SUPPORTED.at(None, what="sampled answers")
-    return Solver()
+    return Solver(limits.OPERATIONS if method == "exact" else limits.QUICK_OPERATIONS)
 
 
 def _only(kind: type[S], source: Source, keyword: str | None = None) -> list[S]:

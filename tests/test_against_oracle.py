@@ -9,17 +9,14 @@ from hypothesis import strategies as st
 
 import tbci
 
-# Any of oracle.FAMILIES.
-FAMILIES = ["core"]
-
 
 def close_to(value):
     return None if value is None else pytest.approx(value, rel=1e-8, abs=1e-8)
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("family", oracle.FAMILIES)
 @settings(
-    max_examples=150,
+    max_examples=60,
     derandomize=True,
     deadline=None,
     database=None,

@@ -9,7 +9,7 @@ import click
 
 from tbci import TheoryError
 
-_COMMANDS = ("query", "check", "theories")
+_COMMANDS = ("query", "check", "space", "theories")
 
 
 class _Commands(click.Group):

@@ -35,7 +35,7 @@ class Entities:
         self._chances: dict[Kind, Finite] = {}
         self._atoms: dict[Predicate, dict[Index, Atom]] = {}
         self._names: dict[Kind, list[str]] = {}
-        self._about: dict[Atom, tuple[Predicate, Index]] = {}
+        self.about: dict[Atom, tuple[Predicate, Index]] = {}
         self.spent = 0
 
     def names(self, kind: Kind) -> list[str]:
@@ -116,12 +116,18 @@ class Entities:
                 )
                 for index in self.indices(kinds, predicate.span)
             }
-            self._about.update((a, (predicate, i)) for i, a in self._atoms[predicate].items())
+            self.about.update((a, (predicate, i)) for i, a in self._atoms[predicate].items())
         return self._atoms[predicate]
+
+    def renamed(self, atom: Atom, slots: Mapping[tuple[Kind, int], int]) -> Atom:
+        """The same atom about other hidden entities."""
+        predicate, index = self.about[atom]
+        pairs = zip(predicate.kinds, index, strict=True)
+        return self._atoms[predicate][tuple(slots.get((k.root, i), i) for k, i in pairs)]
 
     def indices_among(self, predicate: Predicate, atoms: Iterable[Atom]) -> list[Index]:
         """The arguments of those of the atoms that are the predicate's."""
-        return [index for owner, index in map(self._about.__getitem__, atoms) if owner is predicate]
+        return [index for owner, index in map(self.about.__getitem__, atoms) if owner is predicate]
 
     def declared_subtypes(self) -> Iterator[tuple[Expr, Span]]:
         """Naming an entity's subtype requires it: the log probability of each such requirement."""

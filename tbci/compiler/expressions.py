@@ -272,6 +272,10 @@ def _comparison(node: tree.Operation, scope: Scope) -> Code:
     left, right = node.args
     compare = _COMPARISONS[node.operator]
     is_equality = node.operator in ("=", "!=")
+    for side, other in (left, right), (right, left):
+        untyped = isinstance(other, tree.Number) or names.is_new(other, scope)
+        if isinstance(side, tree.Call) and names.is_new(side, scope) and untyped:
+            names.built_in_value(side, scope, None)  # raises: a slip mustn't become a value
     cells = tree.is_call(left, "cell") and tree.is_call(right, "cell")
     codes = _alike(left, right, scope, TEXT if cells and is_equality else None)
     type_ = codes[0].type

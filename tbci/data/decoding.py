@@ -171,7 +171,8 @@ class _Sheet:
         self.blanks += blank
         cells, seen = (self._trials[~blank], places[~blank]), values[~blank]
         before = self.values[cells]
-        self.values[cells[0][::-1], cells[1][::-1]] = seen[::-1]
+        # Backwards, so that the first row wins. numpy would walk reversed views forwards again.
+        self.values[cells[0][::-1].copy(), cells[1][::-1].copy()] = seen[::-1].copy()
         if (clash := (self.values[cells] != seen) | (~np.isnan(before) & (before != seen))).any():
             atom = list(self.columns)[cells[1][clash.argmax()]]
             raise table.error(

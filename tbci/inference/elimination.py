@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection, Mapping, Sequence
+from itertools import chain
 
 from tbci import limits
 from tbci.inference.ordering import elimination_order
@@ -33,10 +34,12 @@ class Elimination:
         self.top = Bucket()
         """Takes what is left when every axis that isn't kept has gone."""
         self.largest = self.cost
-        if self.cost <= limits.OPERATIONS:
+        if self.cost <= limits.STORED:
             self._grow_tree(order, scopes, sizes)
             spans = [[*bucket.drop, *bucket.separator] for bucket in self.buckets]
             self.largest = max((math.prod(map(sizes.__getitem__, s)) for s in spans), default=1)
+            kept = math.prod(sizes[axis] for axis in set(keep).intersection(chain(*scopes)))
+            self.largest, self.cost = max(self.largest, kept), self.cost + kept
 
     def _grow_tree(
         self, order: list[int], scopes: Sequence[Axes], sizes: Mapping[int, int]

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
 from tbci import limits
 from tbci.inference.charts import standardised
 from tbci.inference.degrees import Degrees
-from tbci.inference.elimination import Solved
+from tbci.inference.families import AcyclicSum
 from tbci.inference.grid import STEP_COST, Grid, Sum, TooCostly
 from tbci.inference.joint import Joint, beta_shapes, counted
 from tbci.inference.plan import Plan, named
@@ -39,7 +39,7 @@ def idle_variables(joint: Joint, factors: list[Expr], grid: Grid) -> list[Tensor
 class Discretised:
     """A joint whose continuous variables are each given the nodes of a quadrature rule."""
 
-    def __init__(self, joint: Joint, cases: int) -> None:
+    def __init__(self, joint: Joint, cases: int, apart: Container[Var]) -> None:
         self.cases = cases
         self.continuous = [var for var in joint.priors if not var.size]
         if any(joint.priors[var].whole for var in self.continuous):
@@ -51,7 +51,7 @@ class Discretised:
         self.factors = joint.flat()
         self.degrees = Degrees(cases).of_product(self.factors) if self.continuous else {}
         self.adaptive = [v for v in self.continuous if self.degrees.get(v, 0) > _MOST_DEGREE]
-        self.switches = dict(self._switches())
+        self.switches = {var: coin for var, coin in self._switches() if coin not in apart}
 
     def _switches(self) -> Iterator[tuple[Var, Var]]:
         """Continuous variables that matter only when a coin is true, such as an edge's strength.
@@ -106,11 +106,15 @@ class Discretised:
 
 
 class Eliminated(Plan):
-    def __init__(self, joint: Joint, cases: int) -> None:
+    def __init__(
+        self, joint: Joint, cases: int, by_families: bool = False, apart: Container[Var] = ()
+    ) -> None:
+        """Variables that are `apart` keep an axis to themselves."""
         self._cases = cases
+        self._by_families = by_families
         self._keep = (CASE.serial,) * (cases > 1)
-        self._problem = problem = Discretised(joint, cases)
-        self.precise = not problem.adaptive
+        self._problem = problem = Discretised(joint, cases, apart)
+        self.precise = not (problem.adaptive or by_families)
         self._prepare(_LIKELY_PANELS)
         self.largest = self._sum.largest
         self.cost = self._sum.cost * (4 if problem.adaptive else 1) + STEP_COST * self._sum.steps
@@ -123,24 +127,31 @@ class Eliminated(Plan):
             panels = dict.fromkeys(problem.adaptive, Panels(np.linspace(0, 1, panels + 1)))
         self._panels = panels
         self._grid, weights = problem.grid(panels)
-        self._sum = Sum(problem.factors, self._grid, self._keep, weights)
+        method = AcyclicSum if self._by_families else Sum
+        self._sum = method(problem.factors, self._grid, self._keep, weights)
 
     def solve(self) -> Array:
         if self._problem.adaptive:
             self._prepare(2)
         spent = 0.0
         for _ in range(_MOST_REFINEMENTS):
-            self._solved: Solved = self._sum.solve()
+            self._solved = self._sum.solve()
             finer = {var: self._refined(var) for var in self._problem.adaptive}
             if not any(finer.values()):
                 return by_case(self._solved.total, self._cases)
             self._prepare({var: finer[var] or old for var, old in self._panels.items()})
-            if (spent := spent + self._sum.cost) > limits.OPERATIONS:
+            if (spent := spent + self._sum.cost) > limits.STORED:
                 break
-        raise TooCostly(max(spent, limits.OPERATIONS))
+        raise TooCostly(max(spent, limits.STORED))
+
+    def discretised(self) -> tuple[list[Expr], Grid, list[Tensor]]:
+        """The factors, a grid that is fine enough for them, and its weights."""
+        if self._problem.adaptive:
+            self.total  # noqa: B018
+        return self._problem.factors, *self._problem.grid(self._panels)
 
     def _refined(self, var: Var) -> Panels | None:
-        (marginal,) = self._solved.posterior([var.serial])
+        marginal = (self._solved.posterior([var.serial]) or [])[0]
         masses = aligned(marginal.axes, marginal.logs(), (var.serial, CASE.serial))
         return self._panels[var].refined(masses[1:] if var in self._problem.switches else masses)
 
@@ -157,6 +168,8 @@ class Eliminated(Plan):
             axis for var in mentioned if var not in extra.priors for axis in grid.points[var][0]
         }
         posterior = self._solved.posterior(axes) if axes else []
+        if posterior is None:
+            return None
         if len(posterior) == 1 and not extra.priors:
             scope = tuple(dict.fromkeys([*posterior[0].axes, *self._keep]))
             tensors = [posterior[0], grid.tabulate(ops.add(*factors), scope)]
@@ -173,6 +186,7 @@ class Eliminated(Plan):
         finite = [var for var in problem.joint.priors if var.size]
         exact = [var for var in problem.continuous if var not in problem.adaptive]
         steps = [
+            *["Sum over all acyclic graphs, by subsets of their nodes"] * self._by_families,
             *[f"Sum over {named(finite)}"] * bool(finite),
             *[f"Integrate {named(exact)} by exact Gauss rules"] * bool(exact),
             *[f"Integrate {named(problem.adaptive)} adaptively"] * bool(problem.adaptive),

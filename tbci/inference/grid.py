@@ -112,8 +112,6 @@ class TooCostly(Exception):
         self.operations = operations
 
     def diagnosis(self, span: Span | None) -> TheoryError:
-        size = f"would take at least {self.operations:.0e} operations".replace("e+0", "e").replace(
-            "e+", "e"
-        )
+        size = f"would take at least 10^{math.log10(min(self.operations, 1e300)):.0f} operations"
         size = size if self.operations < math.inf else "would be a sum with no end"
         return mistakes.TOO_COSTLY.at(span, size=size, hint="`tbci check` shows which part it is")

@@ -13,7 +13,7 @@ from tbci.inference.charts import cut_at_comparisons
 from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint, counted, independent_parts, joint_of
 from tbci.inference.planner import Solver
-from tbci.inference.sums import impossible
+from tbci.inference.sums import as_bound
 from tbci.model import ops
 from tbci.model.distributions import Distribution
 from tbci.model.terms import CASE, Array, Expr, Lasting, Leaf, Op, Term, Var, evaluate, variables
@@ -29,11 +29,6 @@ def _spread(count: int, start: int) -> Array:
     return 0.05 + 0.9 * (
         (np.arange(1, count + 1) * (start + 1.5) * 0.6180339887 + start * 0.29) % 1
     )
-
-
-def _as_bound(log_weight: Expr) -> Expr:
-    """0 where the weight is above 0: a prior says only what is possible."""
-    return ops.log(ops.not_(impossible(log_weight)))
 
 
 def _inside(prior: Distribution, z: Expr) -> Expr:
@@ -61,7 +56,7 @@ class MaximumLikelihood:
         self._start = Leaf("start").serial
         self._points: dict[Term, Any] = {CASE: np.arange(cases)[:, None]}
         """Each variable's value, by case and maximiser."""
-        joint = joint_of([*map(_as_bound, counted(constraints)), *factors])
+        joint = joint_of([*map(as_bound, counted(constraints)), *factors])
         pieces = [ops.scale(count, factor) for factor, count in counted(joint.factors).items()]
         parts, constants = independent_parts(Joint(joint.priors, pieces))
         self.total = np.zeros((1, cases)) + evaluate(ops.add(*constants), {CASE: np.arange(cases)})
@@ -89,7 +84,7 @@ class MaximumLikelihood:
             raise TooCostly(math.inf)
         charted = cut_at_comparisons(part, self._cases, evenly=True)
         finite = {var: prior for var, prior in charted.joint.priors.items() if var.size}
-        allowed = [_as_bound(prior.log_prob(var)) for var, prior in finite.items()]
+        allowed = [as_bound(prior.log_prob(var)) for var, prior in finite.items()]
         if (settings := math.prod(var.size or 1 for var in finite)) > _MOST_SETTINGS:
             raise TooCostly(settings * 1e6)
         free: dict[Leaf, Any] = {}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from tbci import limits
 from tbci.inference.branches import Branch, ByCase, switch_of
 from tbci.inference.exact import Eliminated
+from tbci.inference.families import acyclicity
 from tbci.inference.grid import STEP_COST, TooCostly
 from tbci.inference.joint import Joint
 from tbci.inference.narrowing import narrowed
@@ -33,7 +34,7 @@ class Unaffordable(Plan):
 
 
 class Solver(NamedTuple):
-    budget: float = limits.OPERATIONS
+    budget: float = limits.QUICK_OPERATIONS
 
     def __call__(self, joint: Joint, cases: int) -> Product:
         return Product(joint, cases, self._plan_parts, self)
@@ -46,22 +47,24 @@ class Solver(NamedTuple):
         best = self._eliminated(joint, cases)
         if cases > 1 and best.cost > _CHEAP and any(CASE in leaves(t) for t in joint.terms()):
             return ByCase(joint, cases, min(cases, math.ceil(best.cost / _BATCH)), self)
-        others = self._rewritten(joint, cases)
-        while best.cost > _CHEAP + 2 * STEP_COST * len(joint.flat()) and (
-            other := next(others, None)
-        ):
+        others, cheap = self._rewritten(joint, cases), _CHEAP + 2 * STEP_COST * len(joint.flat())
+        while best.cost > cheap and (other := next(others, None)):
             best = min(best, other, key=lambda plan: plan.cost)
         return best if best.cost <= self.budget else Unaffordable(best.cost)
 
     @staticmethod
-    def _eliminated(joint: Joint, cases: int) -> Plan:
+    def _eliminated(joint: Joint, cases: int, by_families: bool = False) -> Plan:
         try:
-            return Eliminated(joint, cases)
+            return Eliminated(joint, cases, by_families)
         except TooCostly as refusal:
             return Unaffordable(refusal.operations)
 
     def _rewritten(self, joint: Joint, cases: int) -> Iterator[Plan]:
-        if narrow := narrowed(joint):
+        if acyclicity(joint.factors):
+            yield (by_families := self._eliminated(joint, cases, by_families=True))
+            if by_families.cost <= self.budget:
+                return
+        elif narrow := narrowed(joint):
             yield self._eliminated(narrow, cases)
         if var := switch_of(joint):
             share = self.budget / (var.size or 1)

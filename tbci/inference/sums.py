@@ -11,7 +11,8 @@ import numpy as np
 from tbci.inference.grid import Grid, Sum
 from tbci.inference.tensors import aligned
 from tbci.model import ops
-from tbci.model.terms import Args, Expr, Leaf, Op, Term, age, evaluate, leaves
+from tbci.model.graphs import Acyclic
+from tbci.model.terms import Args, Expr, Leaf, Op, Term, age, args_of, evaluate, leaves
 
 _CHUNK = 1 << 19
 
@@ -96,3 +97,11 @@ def _ratio(top: Any, bottom: Any) -> Any:
 conditional = Op("conditional", _ratio, None, (0.0, math.inf))
 """The ratio of two probabilities, from their logs. It is 0 where the second is impossible."""
 impossible = Op("impossible", lambda log_p: (log_p == -np.inf) * 1.0, None, ops.UNIT)
+
+
+def as_bound(log_weight: Expr) -> Expr:
+    """A factor that says only what is possible: 0 wherever the weight is above 0."""
+    for test in args_of(log_weight, ops.log):
+        if isinstance(test, Term) and (ops.is_truth(test) or isinstance(test.op, Acyclic)):
+            return log_weight
+    return ops.log(ops.not_(impossible(log_weight)))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 
@@ -23,3 +24,22 @@ class Answer(NamedTuple):
         if self.value is None:
             raise ValueError(f"{self.query} is {self.notes[0]}")
         return self.value
+
+
+class Graph(NamedTuple):
+    condition: str | None
+    edges: tuple[tuple[str, str], ...]
+    """Each cause and effect. Hidden entities are numbered in a standard order."""
+    prior: float
+    posterior: float | None
+    """None when the data are impossible."""
+
+
+def spell_graphs(count: int | float | None) -> str:
+    """A count of graphs, which is a float if it is known only roughly and None if not at all."""
+    if count is None:
+        return "too many graphs to count"
+    if isinstance(count, int) and count < 10**18:
+        return f"{count:,} graph{'s' * (count != 1)}"
+    power = math.log10(count)
+    return f"about {10 ** (power % 1):.2f}e{int(power)} graphs"

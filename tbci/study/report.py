@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from tbci.compiler.ontology import quoted
 from tbci.diagnostics import Diagnostic, listed
+from tbci.inference.grid import TooCostly
 from tbci.inference.joint import joint_of
 from tbci.inference.likelihood import tables_of
 from tbci.inference.planner import Solver
 from tbci.inference.posterior import Bayesian
-from tbci.model.terms import Term
+from tbci.model import ops
+from tbci.model.terms import CASE, Term, leaves
+from tbci.study.answers import spell_graphs
 from tbci.study.batch import Batch
+from tbci.study.choices import GraphChoices
 from tbci.study.learner import Learner
 from tbci.study.workspace import Workspace
 
@@ -48,7 +52,7 @@ def report(workspace: Workspace, solver: Solver) -> Report:
         parts = {
             "Entities": list(_entities(batch)),
             "Ground rules": _shortened(list(_rules(batch))),
-            "Hypotheses": list(_hypotheses(batch)),
+            "Hypotheses": list(_hypotheses(batch, solver)),
             "Data": list(_data(batch)),
             "Queries": _shortened([question.text for question in questions]),
             "Plan": _plan(learner),
@@ -91,21 +95,18 @@ def _rules(batch: Batch) -> Iterator[str]:
         yield f"{cause.name} -> {effect.name}  {'; or '.join(ways)}"
 
 
-def spell_count(count: int) -> str:
-    if count < 10**15:
-        return f"{count:,}"
-    power = math.log10(count)
-    return f"about {10 ** (power % 1):.2f}e{int(power)}"
-
-
-def _hypotheses(batch: Batch) -> Iterator[str]:
+def _hypotheses(batch: Batch, solver: Solver) -> Iterator[str]:
     model = batch.model
     edges = [edge for _, _, edge in model.edges()]
-    priors = joint_of([*edges, *model.gates, *[term for term, _ in model.constraints]]).priors
+    joint = joint_of([*edges, *model.gates, *[term for term, _ in model.constraints]])
+    priors = joint.priors
     finite = [var.size for var in priors if var.size]
     uncertain = sum(isinstance(edge, Term) for edge in edges)
     yield f"{len(edges):,} possible edges, {uncertain:,} of them uncertain"
-    yield f"{spell_count(math.prod(finite))} settings of {len(finite):,} finite unknowns"
+    if CASE not in leaves(ops.add(*joint.terms())):
+        with suppress(TooCostly):
+            yield spell_graphs(GraphChoices(batch, solver).count())
+    yield f"{len(finite):,} finite unknown{'s' * (len(finite) != 1)}"
     if continuous := [var.name for var in priors if not var.size]:
         yield f"continuous unknowns: {listed(continuous)}"
     if tables := tables_of(model.atoms):

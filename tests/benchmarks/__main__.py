@@ -1,8 +1,10 @@
 """Time tbci beside its peers and print a Markdown table. Exits with 1 unless every goal is met."""
 
 import argparse
+import compileall
 import signal
 import sys
+from importlib.util import find_spec
 
 from . import accuracy, goals, machine, report
 from .measure import measure
@@ -24,6 +26,8 @@ def parse_arguments():
 
 def main():
     arguments, notes, all_met = parse_arguments(), [], True
+    # pip gave the peers their bytecode; an editable tbci may have none.
+    compileall.compile_dir(find_spec("tbci").submodule_search_locations[0], quiet=2)
     print(report.header(), flush=True)
     for name in arguments.names or WORKLOADS:
         workload = WORKLOADS[name]

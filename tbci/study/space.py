@@ -1,0 +1,176 @@
+"""The hypothesis space: how many distinct graphs it holds, and how probable each is."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterator
+from contextlib import suppress
+
+import numpy as np
+
+from tbci import limits, mistakes
+from tbci.compiler.scope import Unbatchable
+from tbci.diagnostics import Diagnostic
+from tbci.inference.exact import Eliminated
+from tbci.inference.families import AcyclicSum, acyclicity
+from tbci.inference.grid import Grid, Sum, TooCostly
+from tbci.inference.joint import Joint, counted, independent_parts, joint_of
+from tbci.inference.likelihood import Likelihood
+from tbci.inference.planner import Solver
+from tbci.inference.posterior import Bayesian
+from tbci.inference.ranking import best_acyclic, best_settings
+from tbci.inference.tensors import Tensor, aligned, log_sum
+from tbci.model import ops
+from tbci.model.graphs import Acyclic
+from tbci.model.terms import Args, Array, Expr, Var, variables
+from tbci.study.answers import Graph, spell_graphs
+from tbci.study.batch import Batch
+from tbci.study.choices import GraphChoices
+from tbci.study.learner import Learner
+from tbci.study.workspace import Workspace
+
+Count = int | float | None
+
+_MOST_TABULATED = 1 << 21
+
+
+def explore(
+    workspace: Workspace, top: int | None, solver: Solver
+) -> tuple[dict[str | None, Count], list[Graph], list[Diagnostic]]:
+    def work(batch: Batch) -> list[tuple[str | None, Count, list[Graph]]]:
+        if batch.size > 1:
+            raise Unbatchable
+        Learner(batch, solver).check_prior()
+        choices = GraphChoices(batch, solver)
+        count = choices.count()
+        if min(math.inf if top is None else top, count or math.inf) > limits.GRAPHS:
+            raise mistakes.TOO_MANY_GRAPHS.at(None)
+        try:
+            graphs = [] if top == 0 else _Lister(batch, choices, solver).graphs(top)
+        except TooCostly:
+            raise mistakes.CANNOT_RANK.at(None, graphs=spell_graphs(count)) from None
+        return [(batch.names[0], count, graphs)]
+
+    spaces, notes = workspace.for_each_condition((), work)
+    graphs = [graph for _, _, some in spaces for graph in some]
+    return {name: count for name, count, _ in spaces}, graphs, notes
+
+
+def _large_loop(factors: list[Expr]) -> tuple[Expr, Acyclic, Args] | None:
+    found = acyclicity(factors)
+    return found if found and len(variables(found[2])) > 20 else None
+
+
+class _Lister:
+    def __init__(self, batch: Batch, choices: GraphChoices, solver: Solver) -> None:
+        self._batch, self._solver = batch, solver
+        self._choices = [choice for choice in choices.choices if len(choice.options) > 1]
+        single = [choice.options[0] for choice in choices.choices if len(choice.options) == 1]
+        self._certain = (*choices.certain, *itertools.chain(*single))
+        self._prior = [term for term, _ in batch.model.constraints]
+        self._posterior = (
+            self._prior + Likelihood(batch.model, batch.trials, batch.trials.counts(), ()).factors
+        )
+        # A choice that is simply a coin needs no variable of its own.
+        self._vars = [
+            c.taken if isinstance(c.taken, Var) and c.taken.size == len(c.options) else c.var
+            for c in self._choices
+        ]
+        self._axes = tuple(var.serial for var in self._vars)
+
+    def graphs(self, top: int | None) -> list[Graph]:
+        rows = None
+        if math.prod(len(choice.options) for choice in self._choices) <= _MOST_TABULATED:
+            with suppress(TooCostly):
+                rows = self._by_table(top)
+        graphs = []
+        for options, prior, posterior in self._by_search(top) if rows is None else rows:
+            chosen = [
+                choice.options[option]
+                for choice, option in zip(self._choices, options, strict=True)
+            ]
+            edges = sorted(
+                [*self._certain, *itertools.chain(*chosen)], key=lambda e: (e[0].index, e[1].index)
+            )
+            names = tuple((cause.name, effect.name) for cause, effect in edges)
+            graphs.append(
+                Graph(
+                    self._batch.names[0], names, prior, None if math.isnan(posterior) else posterior
+                )
+            )
+        return graphs
+
+    def _discretised(self, factors: list[Expr]) -> tuple[list[Expr], Grid, list[Tensor]]:
+        """On a grid where each choice has an axis."""
+        pieces = [ops.scale(count, factor) for factor, count in counted(factors).items()]
+        ties = [
+            ops.log(ops.equal(v, c.taken)) for v, c in zip(self._vars, self._choices, strict=True)
+        ]
+        priors = joint_of([*pieces, *ties, *self._vars]).priors
+        parts, constants = independent_parts(Joint(priors, pieces + ties))
+        factors, grid, weights = constants, Grid(), list[Tensor]()
+        for part in parts:
+            plan = Eliminated(part, 1, bool(_large_loop(part.factors)), apart=set(self._vars))
+            own, points, ready = plan.discretised()
+            factors, weights = factors + own, weights + ready
+            grid.points.update(points.points)
+            grid.sizes.update(points.sizes)
+        return factors, grid, weights
+
+    def _table(self, factors: list[Expr]) -> Array:
+        """The probability of every combination of options, in logs."""
+        pieces, grid, weights = self._discretised(factors)
+        total = Sum(pieces, grid, self._axes, weights).solve().total
+        shape = [grid.sizes[axis] for axis in self._axes]
+        logs = np.broadcast_to(aligned(total.axes, total.logs(), self._axes), shape).ravel()
+        return np.asarray(logs - log_sum(logs, (0,)))
+
+    def _by_table(self, top: int | None) -> list[tuple[list[int], float, float]]:
+        prior, posterior = self._table(self._prior), self._table(self._posterior)
+        order = np.lexsort((-prior.round(9), -np.nan_to_num(posterior.round(9), nan=0.0)))
+        order = order[prior[order] > -np.inf][:top]
+        options = np.array(
+            np.unravel_index(order, [len(c.options) for c in self._choices] + [1])
+        ).T[:, :-1]
+        return list(
+            zip(
+                options.tolist(),
+                np.exp(prior[order]).tolist(),
+                np.exp(posterior[order]).tolist(),
+                strict=True,
+            )
+        )
+
+    def _by_search(self, top: int | None) -> Iterator[tuple[list[int], float, float]]:
+        beliefs = [Bayesian(factors, 1, self._solver) for factors in (self._prior, self._posterior)]
+        possible = beliefs[1].total[0, 0] > -np.inf
+        seen: set[tuple[int, ...]] = set()
+        # Graphs that the data rule out come last, in order of their prior.
+        for factors in [self._posterior] * bool(possible) + [self._prior]:
+            for options in self._ranked(factors) if len(seen) != top else ():
+                if tuple(options) not in seen:
+                    seen.add(tuple(options))
+                    held = [
+                        ops.log(ops.equal(c.taken, float(o)))
+                        for c, o in zip(self._choices, options, strict=True)
+                    ]
+                    prior, posterior = (
+                        float(np.exp(each.weigh(held, True)[0, 0])) for each in beliefs
+                    )
+                    yield options, prior, posterior if possible else math.nan
+                if len(seen) == top:
+                    return
+
+    def _ranked(self, factors: list[Expr]) -> Iterator[list[int]]:
+        pieces, grid, weights = self._discretised(factors)
+        if not (found := _large_loop(pieces)):
+            for setting in best_settings(pieces, grid, weights, self._axes):
+                yield [setting[axis] for axis in self._axes]
+            return
+        pairs = dict(zip(found[2], found[1].pairs, strict=True))
+        if any(choice.taken not in pairs for choice in self._choices):
+            raise TooCostly(grid.size(self._axes))
+        places = [pairs[choice.taken] for choice in self._choices]
+        for graph in best_acyclic(AcyclicSum(pieces, grid, (), weights)):
+            yield [graph[effect] >> cause & 1 for cause, effect in places]
