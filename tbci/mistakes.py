@@ -216,7 +216,7 @@ BAD_CELL = Mistake("`{text}` in {column} isn't {want}", "{hint}")
 EMPTY_CELL = Mistake("{column} needs a value here: {why}")
 AMBIGUOUS_NUMBER = Mistake(
     "`{text}` in {column} could be a decimal or could be in the thousands",
-    "write thousands with no separator, as in 1250, or a decimal with a fourth digit, as in 1.2500",
+    "write thousands as in 1250, or give a decimal a fourth digit, as in 1.2500",
 )
 FORCED_TO_NOTHING = Mistake(
     "{column} says that {atom} was set, but the row gives it no value",
@@ -228,7 +228,7 @@ CELLS_DIFFER = Mistake(
     "group the rows with `by`, so that those of a condition agree",
 )
 NO_TABLE = Mistake("`cell` reads a table, and there is none", "add a `data` statement")
-NO_ROWS = Mistake("there is no row of the table for this", "check its `where`, and the table's cells")
+NO_ROWS = Mistake("there is no row of the table for this", "check the `where` of its `data`")
 DIFFERENT_GROUPS = Mistake(
     "this table is grouped differently from the one at {place}",
     "give them the same `by`, or put each in its own `condition`",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
@@ -27,7 +28,7 @@ def takes_theory(command: Command) -> Command:
     def run(
         files: tuple[str, ...],
         statements: tuple[str, ...],
-        tables: tuple[Path, ...],
+        tables: tuple[str, ...],
         by: tuple[str, ...],
         settings: tuple[str, ...],
         **options: Any,
@@ -36,9 +37,11 @@ def takes_theory(command: Command) -> Command:
             raise click.UsageError("give a FILE, or a bundled theory's name from `tbci theories`")
         if by and not tables:
             raise click.UsageError("--by groups the rows of a --data table, and there is none")
+        if tables.count("-") > 1:
+            raise click.UsageError("standard input holds one table, so give `--data -` once")
         theory = tbci.load(*files, check=False).add("\n".join(statements), name="<-e>")
         for table in tables:
-            theory = theory.observe(table, by=by)
+            theory = theory.observe(sys.stdin.buffer if table == "-" else Path(table), by=by)
         command(theory.set(*settings), **options)
 
     return _stacked(
@@ -51,9 +54,9 @@ def takes_theory(command: Command) -> Command:
             "--data",
             "tables",
             multiple=True,
-            type=Path,
+            type=click.Path(allow_dash=True, readable=False),
             metavar="TABLE",
-            help="Add a table of trials.",
+            help="Add a table of trials; - is standard input.",
         ),
         click.option(
             "--by",

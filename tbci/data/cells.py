@@ -29,11 +29,8 @@ class Rows(NamedTuple):
         """The rows of some cases, which are numbered afresh. Both are in order of case."""
         if self.cases is None:
             return self
-        starts, ends = (
-            np.searchsorted(self.cases, chosen),
-            np.searchsorted(self.cases, chosen, "right"),
-        )
-        sizes = ends - starts
+        starts = np.searchsorted(self.cases, chosen)
+        sizes = np.searchsorted(self.cases, chosen, "right") - starts
         places = np.repeat(starts - (sizes.cumsum() - sizes), sizes) + np.arange(sizes.sum())
         return Rows(self.table, self.rows[places], np.repeat(np.arange(len(chosen)), sizes))
 
@@ -81,7 +78,8 @@ class TableCells(NamedTuple):
         filled = ~np.isnan(values)
         cases = (np.zeros(len(values), int) if part.cases is None else part.cases)[filled]
         shared = np.full(1 if part.cases is None else self.size, np.nan)
-        shared[cases[::-1]] = values[filled][::-1]
+        present, firsts = np.unique(cases, return_index=True)
+        shared[present] = values[filled][firsts]
         if (differs := shared[cases] != values[filled]).any():
             row = part.rows[filled][differs.argmax()]
             raise part.table.error(mistakes.CELLS_DIFFER, row, index, place=span.place)

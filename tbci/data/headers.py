@@ -12,7 +12,7 @@ from tbci.compiler.expressions import check_arity
 from tbci.compiler.names import unknown_value
 from tbci.compiler.ontology import Kind, Ontology, Predicate
 from tbci.compiler.program import Program
-from tbci.compiler.spellings import matches
+from tbci.compiler.spellings import folded, matches
 from tbci.data.table import Table
 from tbci.diagnostics import Source, TheoryError, listed, nearest
 from tbci.model.atoms import Atom
@@ -71,18 +71,17 @@ class Headers:
         tables = program.of_kind(tree.Data)
         self._named = {name for data in tables for name in (*data.by, data.per or "") if name}
         self._named.update(columns_read_by(program.statements if tables else ()))
-        amounts = program.of_kind(tree.Set), [o.times for o in program.of_kind(tree.Observe)]
-        self._amounts = set(columns_read_by((*amounts[0], *amounts[1])))
+        repeats = [observation.times for observation in program.of_kind(tree.Observe)]
+        self._amounts = set(columns_read_by((*program.of_kind(tree.Set), *repeats)))
         words = [*self._named, *ontology.predicates, "count", "do"]
         words += [name for kind in ontology.kinds.values() for name in kind.entities]
-        self._words = {word.strip().casefold() for word in words}
+        self._words = set(map(folded, words))
         self._patterns = [
             _pattern(text, True) for column in self._columns for text in column.patterns
         ]
 
     def expects(self, header: str) -> bool:
-        folded = header.casefold()
-        if folded in self._words or folded.partition("(")[0].strip() in self._words:
+        if folded(header) in self._words or folded(header.partition("(")[0]) in self._words:
             return True
         return any(pattern.fullmatch(header) for pattern in self._patterns)
 
@@ -189,43 +188,33 @@ class Headers:
 
     def _spelt_in_full(self, table: Table, index: int) -> Target | None:
         header = table.headers[index]
-        found = matches(header.partition("(")[0], self._ontology.predicates)
-        if (
-            len(found) != 1
-            or "(" not in header
-            or not (predicate := self._ontology.predicates[found[0]]).kinds
-        ):
+        name, bracket, _ = header.partition("(")
+        found = matches(name, self._ontology.predicates)
+        if len(found) != 1 or not bracket:
             return None
-        try:
-            (statement,) = parse(Source(table.name, header), "observe")
-            call = statement.parts[0] if isinstance(statement, tree.Observe) else None
-            labels = [tree.label(arg) for arg in call.args] if isinstance(call, tree.Call) else []
-        except (TheoryError, ValueError):
-            labels = [*header.partition("(")[2].removesuffix(")").split(",")]
-        names = [
-            self._entity(label or "", kind)
-            for label, kind in zip(labels, predicate.kinds, strict=False)
-        ]
-        if len(labels) != len(predicate.kinds) or not all(names):
+        predicate, labels = self._ontology.predicates[found[0]], _labels_in(header)
+        if not predicate.kinds:
+            return None
+        if len(labels) != len(predicate.kinds):
             signature = f"{predicate.name}({', '.join(kind.name for kind in predicate.kinds)})"
-            hints = [
-                nearest(label or "", k.root.entities)
-                for label, k, name in zip(labels, predicate.kinds, names, strict=False)
-                if not name
-            ]
-            hint = next(
-                filter(None, hints), f"the predicate is {signature}, and entities are declared"
-            )
+            hint = f"the predicate is {signature}"
             raise table.error(mistakes.UNKNOWN_HEADER, -1, index, hint=hint)
-        return Target((index,), predicate, tuple(filter(None, names)))
+        args = []
+        for label, kind in zip(labels, predicate.kinds, strict=True):
+            if not (entity := self._entity(label, kind)):
+                advice = f"`{label.strip()}` isn't an entity of type {kind.name}"
+                hint = nearest(label, kind.root.entities, advice)
+                raise table.error(mistakes.UNKNOWN_HEADER, -1, index, hint=hint)
+            args.append(entity)
+        return Target((index,), predicate, tuple(args))
 
     def _bare(self, table: Table, index: int, exactly: bool) -> Target | None:
         """The atom that a header picks out by the name of its predicate or of an entity alone."""
         header, predicates = table.headers[index], self._ontology.predicates.values()
         options: dict[str, list[tuple[Predicate, Sequence[Sequence[str]]]]] = {}
-        for predicate in predicates if header.casefold() in self._words else ():
+        for predicate in predicates if folded(header) in self._words else ():
             choices = [_first_members(kind) for kind in predicate.kinds]
-            if predicate.name.casefold() == header.casefold():
+            if folded(predicate.name) == folded(header):
                 options.setdefault(predicate.name, []).append((predicate, choices))
             for place, kind in enumerate(predicate.kinds):
                 for name in matches(header, kind.root.entities):
@@ -246,6 +235,18 @@ class Headers:
                 mistakes.AMBIGUOUS_HEADER, -1, index, atoms=listed(spelt[:2], last="or")
             )
         return Target((index,), *atoms[0]) if len(atoms) == 1 else None
+
+
+def _labels_in(header: str) -> list[str]:
+    """The arguments of a header that spells an atom, with or without quotes around them."""
+    try:
+        (statement,) = parse(Source("<header>", header), "observe")
+    except (TheoryError, ValueError):
+        return header.partition("(")[2].removesuffix(")").split(",")
+    call = statement.parts[0] if isinstance(statement, tree.Observe) else None
+    if not isinstance(call, tree.Call):
+        return []
+    return [tree.label(arg) or arg.span.text for arg in call.args]
 
 
 def _first_members(kind: Kind) -> list[str]:

@@ -3,15 +3,22 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Hashable, Sequence
-from typing import NamedTuple
+import unicodedata
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from tbci import mistakes
-from tbci.compiler.spellings import MISSING_SPELLINGS, matches
-from tbci.diagnostics import Mistake, Source, Span, TheoryError, listed, nearest
+from tbci.compiler.spellings import MISSING_SPELLINGS, folded, matches
+from tbci.diagnostics import Diagnostic, Mistake, Source, Span, TheoryError, listed, nearest
 from tbci.model.terms import Array
+
+Expected: TypeAlias = Callable[[str], bool]
+"""Whether the theory would read a column with some header."""
+
+ROWS_SEARCHED = 50
+"""For the header."""
 
 _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?")
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9][0-9]{0,2}[.,][0-9]{3}")
@@ -24,9 +31,46 @@ class Column(NamedTuple):
     texts: list[str]
 
 
-def encoded(cells: Sequence[Hashable], spell: Callable[..., str] = str.strip) -> Column:
+class Header(NamedTuple):
+    row: int
+    known: int
+    """How many of its cells the theory reads."""
+    width: int
+
+
+def find_header(rows: Sequence[Sequence[str]], expected: Expected) -> Header:
+    """The first row that the theory can read, unless it looks like a title above a better one."""
+    candidates = []
+    for number, row in enumerate(rows):
+        if cells := [cell.strip() for cell in row if cell.strip()]:
+            candidates.append(Header(number, sum(map(expected, cells)), len(cells)))
+    for place, header in enumerate(candidates):
+        is_title = any(
+            below.width > header.width and (header.width == 1 or below.known > header.known)
+            for below in candidates[place + 1 :]
+            if below.known
+        )
+        if header.known and not is_title:
+            return header
+    return max(candidates, key=lambda header: header.width > 1, default=Header(0, 0, 0))
+
+
+def spelt(value: object) -> str:
+    """A cell of a frame or a workbook, as a text file would hold it."""
+    if value is None:
+        return ""
+    if isinstance(value, float | np.floating):
+        return "" if value != value else str(int(value) if value.is_integer() else value)
+    return str(value).strip()
+
+
+def _tidied(text: str) -> str:
+    return unicodedata.normalize("NFC", text.strip())
+
+
+def encoded(cells: Sequence[str]) -> Column:
     places: dict[str, int] = {}
-    code_of = {cell: places.setdefault(spell(cell), len(places)) for cell in dict.fromkeys(cells)}
+    code_of = {cell: places.setdefault(_tidied(cell), len(places)) for cell in dict.fromkeys(cells)}
     return Column(np.fromiter(map(code_of.__getitem__, cells), np.intp, len(cells)), list(places))
 
 
@@ -52,10 +96,9 @@ class Table:
         delimiter: str = "",
     ) -> None:
         self.name = name
-        self.headers = [header.strip() for header in headers]
+        self.headers = list(map(_tidied, headers))
         self.size = len(lines) - 1
-        self.skipped_lines = 0
-        """How many lines with text stand above the header."""
+        self.notes: list[Diagnostic] = []
         self._read_column = read_column
         self._lines = lines
         """The line of the header, then of each row."""
@@ -63,6 +106,7 @@ class Table:
         self._delimiter = delimiter
         self._columns: dict[int, Column] = {}
         self._numbers: dict[int, Array] = {}
+        self._reviewed: set[int] = set()
 
     def column(self, index: int) -> Column:
         if index not in self._columns:
@@ -86,6 +130,19 @@ class Table:
             raise mistakes.NO_SUCH_COLUMN.at(span, table=self.name, name=header, hint=hint)
         return index
 
+    def warn_of_lookalikes(self, index: int) -> None:
+        """In a column of names, `south` and `South` are more often a slip than two things."""
+        if index in self._reviewed:
+            return
+        self._reviewed.add(index)
+        codes, texts = self.column(index)
+        first: dict[str, str] = {}
+        for row in np.sort(np.unique(codes, return_index=True)[1]).tolist():
+            text = texts[codes[row]]
+            if (other := first.setdefault(folded(text).rstrip("."), text)) != text:
+                self.notes += self.error(mistakes.LOOKALIKES, row, index, other=other).diagnostics
+                return
+
     def numbers(self, index: int, rows: Array) -> Array:
         """The number in each of some rows' cells, or NaN where it is empty."""
         codes, texts = self.column(index)
@@ -104,7 +161,7 @@ class Table:
         for mark in ",." if self._delimiter == ";" else ",":
             marked = [text for text in texts if mark in text and _NUMBER.fullmatch(text)]
             if marked and all(map(_MAY_BE_THOUSANDS.fullmatch, marked)):
-                row = int((codes == texts.index(marked[0])).argmax())
+                row = int(np.isin(codes, list(map(texts.index, marked[:100]))).argmax())
                 raise self.error(mistakes.AMBIGUOUS_NUMBER, row, index)
 
     def span(self, row: int, index: int | None = None) -> Span | None:
@@ -120,14 +177,12 @@ class Table:
         return Span(self._source, *(line.start + end for end in cells[index]))
 
     def place(self, row: int) -> str:
-        return (
-            f"{self.name}:{self._lines[row + 1]}"
-            if self._source
-            else f"row {row + 1} of {self.name}"
-        )
+        line = self._lines[row + 1]
+        return f"{self.name}:{line}" if self._source else f"row {line} of {self.name}"
 
     def error(self, mistake: Mistake, row: int, index: int, **details: object) -> TheoryError:
         text = self.text(row, index) if row >= 0 else ""
         where = f"column `{self.headers[index]}`"
-        where += "" if self._source else f" of {self.name}" + f", row {row + 1}" * (row >= 0)
+        if self._source is None:
+            where += f" of {self.place(row) if row >= 0 else self.name}"
         return mistake.at(self.span(row, index), text=text, column=where, **details)

@@ -23,6 +23,7 @@ _LOOKALIKES |= {"&": "and", "∧": "and", "∨": "or", "∼": "~", "…": ".."}
 _OPERATORS = {"+", "-", "*", "/", "^", "=", "!=", "<", "<=", ">", ">=", "->", "and", "or", "is"}
 _DESCRIPTIONS = {"NAME": "a name", "NUMBER": "a number", "STRING": "text in double quotes"}
 _DESCRIPTIONS |= {"NEWLINE": "the end of the line"}
+_ELSE_HINT = "`else` stays on the line where the `then` part ends"
 
 
 @cache
@@ -121,11 +122,8 @@ class _Run:
         spelled = sorted(self._lexer.spelling[t] for t in accepted if t in self._lexer.spelling)
         keywords = [text for text in spelled if text.isalpha()]
         if "observe" in keywords:
-            first = next((k for k in keywords if word.text.startswith(k)), None)
-            split = f"did you mean `{first} {word.text.removeprefix(first)}`?" if first else ""
-            starts = f"a statement starts with {listed(keywords, 20, 'or')}"
-            hint = nearest(word.text, keywords) if not first or word.text[:-1] == first else split
-            return mistakes.NOT_A_STATEMENT.at(word.span, word=word.text, hint=hint or starts)
+            hint = _statement_hint(word.text, keywords)
+            return mistakes.NOT_A_STATEMENT.at(word.span, word=word.text, hint=hint)
         if {"NAME", "NUMBER", "LPAR"} <= accepted:
             expected = ["an expression"]
         else:
@@ -137,7 +135,7 @@ class _Run:
             word.span,
             found=_DESCRIPTIONS["NEWLINE"] if word.type == "NEWLINE" else f"`{word.text}`",
             expected=listed(expected, 12, "or"),
-            hint=nearest(word.text, keywords) if word.type == "NAME" else "",
+            hint=_unexpected_hint(word, keywords),
         )
 
     def _accepted(self) -> set[str]:
@@ -146,11 +144,33 @@ class _Run:
         return accepted
 
 
+def _statement_hint(text: str, keywords: list[str]) -> str:
+    if text == "else":
+        return _ELSE_HINT
+    if text in ("P", "support", "mean"):
+        return "a question starts with `query`"
+    first = next((keyword for keyword in keywords if text.startswith(keyword)), None)
+    if first and len(text) > len(first) + 1:
+        return f"did you mean `{first} {text.removeprefix(first)}`?"
+    return nearest(text, keywords, f"a statement starts with {listed(keywords, 20, 'or')}")
+
+
+def _unexpected_hint(word: Word, keywords: list[str]) -> str:
+    source, start, end = word.span
+    if source.text[start - 1 : end] == "==":
+        return "compare with one `=`"
+    if word.text == "{":
+        return "entries in { } follow a form's name, as in `form A ~ noisy_or {`"
+    if word.type == "NEWLINE" and "else" in keywords:
+        return _ELSE_HINT
+    return nearest(word.text, keywords) if word.type == "NAME" else ""
+
+
 def _stray_character(word: Word) -> TheoryError:
     if word.text == '"':
         return mistakes.UNCLOSED.at(word.span, bracket='"')
     name = unicodedata.name(word.text, f"U+{ord(word.text):04X}").lower()
     meant = _LOOKALIKES.get(word.text)
-    hint = f"write {meant} instead" if meant else "a name that holds it goes in double quotes"
+    hint = f"write `{meant}` instead" if meant else "a name that holds it goes in double quotes"
     shown = f"`{word.text}` ({name})" if word.text.isprintable() else name
     return mistakes.STRAY_CHARACTER.at(word.span, character=shown, hint=hint)
