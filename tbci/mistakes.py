@@ -193,7 +193,7 @@ RAGGED_ROW = Mistake(
 )
 NO_SUCH_COLUMN = Mistake("{table} has no column `{name}`", "{hint}")
 DUPLICATE_HEADER = Mistake("{column} has the same name as another", "rename or remove one")
-SAME_ATOM = Mistake("{column} names the same atom as the earlier column `{other}`", "rename or remove one")
+SAME_ATOM = Mistake("{column} names the same atom as an earlier one, `{other}`", "remove one")
 UNKNOWN_HEADER = Mistake("{column} names no atom of the theory", "{hint}")
 AMBIGUOUS_HEADER = Mistake(
     "{column} could be {atoms}", "name the atom in full, or map it with a `column` statement"
@@ -228,7 +228,9 @@ CELLS_DIFFER = Mistake(
     "group the rows with `by`, so that those of a condition agree",
 )
 NO_TABLE = Mistake("`cell` reads a table, and there is none", "add a `data` statement")
-NO_ROWS = Mistake("there is no row of the table for this", "check the `where` of its `data`")
+NO_ROWS = Mistake(
+    "there is no row of the table for this", "see that it has rows, and that any `where` keeps some"
+)
 DIFFERENT_GROUPS = Mistake(
     "this table is grouped differently from the one at {place}",
     "give them the same `by`, or put each in its own `condition`",
@@ -238,6 +240,7 @@ LOOKALIKES = Mistake(
     "if they are the same, spell them alike",
     "warning",
 )
+ONLY_HEADER = Mistake("{table} has a header, but no rows", severity="warning")
 UNREAD_SHEETS = Mistake("{table}: the sheet `{sheet}` is read, and not {others}", severity="note")
 UNREAD_COLUMNS = Mistake("{table}: nothing reads {columns}", severity="note")
 SKIPPED_LINES = Mistake("the header is at {place}; what is above it isn't read", severity="note")

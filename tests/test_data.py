@@ -177,3 +177,15 @@ def test_a_pattern_maps_columns_to_interventions(write):
     write("t.csv", "x,y,forced_x,forced_y\n1,1,1,0\n")
     text = 'use network; set p = 0; entities Node: x, y; column "forced_{N}" = do(On(N))\n'
     assert values(text + 'data "t.csv"', "P(On(N)) for N in Node") == near([1 / 2, 2 / 3])
+
+
+def test_a_header_in_another_case_makes_no_second_entity(write):
+    write("t.csv", "ON_b,ACTIVE(D)\n1,1\n")
+    text = 'use blicket; column "on_{B}" = Contact(B, d); data "t.csv"'
+    assert values(text, "P(b is Blicket)", "count(Detector)") == near([0.91 / 1.11, 1])
+
+
+@pytest.mark.parametrize("clause", ["", 'per "id"', "as one trial"])
+def test_a_header_with_no_rows_adds_no_trials(clause, write):
+    write("t.csv", "id,Heads,count,do\n")
+    assert values(COIN + f"{FLIPS} {clause}", "trials", "P(Heads)") == near([0, 1 / 2])

@@ -39,7 +39,8 @@ def in_order_of_appearance(keys: Array) -> tuple[Array, Array]:
 
 
 def codes_of(table: Table, columns: list[int], rows: Array) -> Array:
-    return np.array([table.column(i).codes[rows] for i in columns], int).reshape(-1, len(rows)).T
+    codes = np.array([table.column(i).codes[rows] for i in columns], int)
+    return codes.reshape(len(columns), len(rows)).T
 
 
 def decode(

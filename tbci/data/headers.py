@@ -5,12 +5,13 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 from tbci import mistakes
 from tbci.compiler.expressions import check_arity
 from tbci.compiler.names import unknown_value
-from tbci.compiler.ontology import Kind, Ontology, Predicate
+from tbci.compiler.ontology import Kind, Ontology, Predicate, entities_named_in
 from tbci.compiler.program import Program
 from tbci.compiler.spellings import folded, matches
 from tbci.data.table import Table
@@ -66,7 +67,7 @@ class Headers:
     """The headers that a theory can read."""
 
     def __init__(self, program: Program, ontology: Ontology) -> None:
-        self._ontology = ontology
+        self._program, self._ontology = program, ontology
         self._columns = program.of_kind(tree.Column)
         tables = program.of_kind(tree.Data)
         self._named = {name for data in tables for name in (*data.by, data.per or "") if name}
@@ -184,7 +185,22 @@ class Headers:
         found = matches(text, kind.root.entities)
         if len(found) == 1:
             return found[0]
-        return text.strip() if kind.root in self._ontology.open else None
+        if kind.root not in self._ontology.open:
+            return None
+        found = matches(text, self._mentioned.get(kind.root, {}))
+        return found[0] if len(found) == 1 else text.strip()
+
+    @cached_property
+    def _mentioned(self) -> dict[Kind, set[str]]:
+        """The undeclared entities that statements name, which a header may spell in any case."""
+        mentioned: dict[Kind, set[str]] = {}
+        sayings = [(o.parts, "") for o in self._program.of_kind(tree.Observe)]
+        sayings += [((column.meaning,), "".join(column.patterns)) for column in self._columns]
+        for nodes, patterns in sayings:
+            for kind, node in entities_named_in(nodes, self._ontology):
+                if (name := tree.label(node)) and f"{{{name}}}" not in patterns:
+                    mentioned.setdefault(kind.root, set()).add(name)
+        return mentioned
 
     def _spelt_in_full(self, table: Table, index: int) -> Target | None:
         header = table.headers[index]

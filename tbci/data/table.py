@@ -99,6 +99,8 @@ class Table:
         self.headers = list(map(_tidied, headers))
         self.size = len(lines) - 1
         self.notes: list[Diagnostic] = []
+        if not self.size:
+            self.notes.append(mistakes.ONLY_HEADER.about(None, table=name))
         self._read_column = read_column
         self._lines = lines
         """The line of the header, then of each row."""
