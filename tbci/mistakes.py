@@ -184,6 +184,17 @@ CANNOT_RANK = Mistake(
 )
 TOO_COSTLY = Mistake("an exact answer {size}, which is too much", "{hint}")
 
+# Networks and output
+
+NOT_BIF = Mistake("can't read `{name}` as BIF: {reason}", "a block is written as in `{shape}`")
+STATE_COUNT = Mistake(
+    "{name} is declared with {size} states, and lists {count}",
+    "the two have to agree, and to be at least 2",
+)
+BIF_ROW_LENGTH = Mistake("the number of {what} in this row is {count}, but has to be {wanted}")
+MISSING_BIF_ROW = Mistake("the table of {name} has no row `{row}`", "add it, or a `default` row")
+NO_PROBABILITIES = Mistake("{name} has no probabilities", "add `probability ( {name} ) {{ ... }}`")
+
 # Tables
 
 NOT_A_TABLE = Mistake("can't read {name} as a table: {reason}")

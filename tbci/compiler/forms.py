@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from tbci import mistakes
 from tbci.compiler import expressions, laws, names
+from tbci.compiler.constants import constant_table
 from tbci.compiler.entries import noisy_or
 from tbci.compiler.ontology import Predicate
 from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, known
@@ -86,6 +87,8 @@ def ground_forms(forms: Sequence[CheckedForm], unit: Compilation, errors: Errors
 def _body(body: tree.Body, scope: Scope, predicate: Predicate) -> Grounder:
     if isinstance(body, tree.Either):
         return _either(body, scope, predicate)
+    if isinstance(body, tree.Constants):
+        return constant_table(body, scope)
     if isinstance(body, tree.Function):
         value = expressions.expect(body.value, scope, predicate.type).run
         return lambda atom, env: _drawn(certainly(value(env)), atom, env, scope, body.span, False)

@@ -59,9 +59,36 @@ def read_bytes(path: Path, span: Span | None, limit: int) -> bytes:
     return raw
 
 
-def _read_source(path: Path, span: Span | None) -> Source:
+def is_network(path: Path) -> bool:
+    return path.name.lower().endswith((".bif", ".bif.gz"))
+
+
+def _parse_network(source: Source) -> tuple[tree.Statement, ...]:
+    from tbci.syntax.bif import parse_bif
+
+    return parse_bif(source)
+
+
+def _unzipped(raw: bytes, name: str, span: Span | None) -> bytes:
+    import gzip
+    import io
+    import zlib
+
     try:
-        text = read_bytes(path, span, limits.THEORY_BYTES).decode("utf-8-sig")
+        raw = gzip.GzipFile(fileobj=io.BytesIO(raw)).read(limits.THEORY_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise mistakes.UNREADABLE.at(span, name=name, reason=error, hint="") from None
+    if len(raw) > limits.THEORY_BYTES:
+        raise mistakes.FILE_TOO_LARGE.at(span, name=name, limit=limits.THEORY_BYTES)
+    return raw
+
+
+def _read_source(path: Path, span: Span | None) -> Source:
+    raw = read_bytes(path, span, limits.THEORY_BYTES)
+    if path.suffix.lower() == ".gz":
+        raw = _unzipped(raw, shown_path(path), span)
+    try:
+        text = raw.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise mistakes.NOT_UTF8.at(span, name=shown_path(path)) from None
     return Source(shown_path(path), text, path.parent)
@@ -119,7 +146,7 @@ class _Loader:
     ) -> frozenset[Source]:
         if path:
             self.loaded[path] = frozenset([source])
-        own = parse(source, keyword)
+        own = _parse_network(source) if path and is_network(path) else parse(source, keyword)
         errors = Errors()
         for statement in own:
             with errors:

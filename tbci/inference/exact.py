@@ -155,6 +155,14 @@ class Eliminated(Plan):
         masses = aligned(marginal.axes, marginal.logs(), (var.serial, CASE.serial))
         return self._panels[var].refined(masses[1:] if var in self._problem.switches else masses)
 
+    def marginal(self, var: Var) -> Array | None:
+        self.total  # noqa: B018
+        has_own_axis = var in self._grid.points and self._grid.points[var][0] == (var.serial,)
+        if not (has_own_axis and (found := self._solved.posterior([var.serial]))):
+            return None
+        logs = aligned(found[0].axes, found[0].logs(), (var.serial, CASE.serial))
+        return np.asarray(np.exp(logs)[:, None] + np.zeros(self._cases))
+
     def shortcut(self, extra: Joint) -> Array | None:
         factors = extra.flat()
         mentioned = variables(factors)

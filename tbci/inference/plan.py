@@ -34,6 +34,10 @@ class Plan:
         """The log of the posterior mean of more factors, if the work done so far can give it."""
         return None
 
+    def marginal(self, var: Var) -> Array | None:
+        """The plain probability of each value of a finite variable, if it is known already."""
+        return None
+
     def describe(self) -> list[str]:
         raise NotImplementedError
 

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple, Protocol
 
-from tbci.inference.joint import joint_of
+from tbci.inference.joint import Joint, joint_of
 from tbci.inference.narrowing import summed_out
 from tbci.inference.planner import Solver
+from tbci.inference.product import Product
 from tbci.inference.sums import conditional, impossible
 from tbci.inference.trial import Trial
 from tbci.model import ops
@@ -15,7 +16,7 @@ from tbci.model.atoms import Atom
 from tbci.model.forms import Urns
 from tbci.model.ground import Model
 from tbci.model.questions import Ask, Evidence
-from tbci.model.terms import Array, Expr, Substitution, age, leaves
+from tbci.model.terms import Array, Expr, Substitution, Var, age, leaves
 
 
 class Beliefs(Protocol):
@@ -28,8 +29,21 @@ class Beliefs(Protocol):
         """The log of the posterior mean of the factors' product."""
 
 
+class Conditioned(NamedTuple):
+    """The parts of a posterior that some evidence touches, with that evidence."""
+
+    plan: Product
+    before: Array
+
+    @property
+    def given(self) -> Array:
+        """The log probability of the evidence."""
+        return self.plan.total - self.before
+
+
 class Bayesian:
     def __init__(self, factors: Iterable[Expr], cases: int, solver: Solver) -> None:
+        self._cases, self._solver = cases, solver
         self.plan = solver(joint_of(factors), cases)
 
     @property
@@ -38,6 +52,21 @@ class Bayesian:
 
     def weigh(self, factors: Sequence[Expr], relative: bool = False) -> Array:
         return self.plan.weigh(joint_of(factors, self.plan.holds), relative)
+
+    def conditioned(
+        self, factors: Sequence[Expr], wanted: Iterable[Var], most_repeated: float
+    ) -> Conditioned | None:
+        """An exact plan for the marginals of a trial's variables, if there is one.
+
+        It solves the parts that the trial touches again, so they may cost `most_repeated` at most.
+        """
+        extra = Joint(joint_of([*factors, *wanted], self.plan.holds).priors, list(factors))
+        touched = self.plan.touched(extra)
+        if sum(self.plan.parts[place].cost for place in touched) > most_repeated:
+            return None
+        joint, before = self.plan.gathered(touched)
+        plan = self._solver(joint.times(extra), self._cases)
+        return Conditioned(plan, before) if plan.cost <= self._solver.budget else None
 
 
 class Situation(NamedTuple):

@@ -63,24 +63,36 @@ class Product(Whole):
         for anchor, factor in zip(anchors, factors, strict=True):
             pieces.setdefault(groups.find(anchor), Joint({}, [])).factors.append(factor)
         for piece in pieces.values():
-            yield (
-                sorted({self._owner[v] for v in variables(piece.terms()) if v in self._owner}),
-                piece,
-            )
+            yield self.touched(piece), piece
 
     def _weigh_piece(self, touched: list[int], piece: Joint, relative: bool) -> Array:
         part = self.parts[touched[0]] if len(touched) == 1 else None
         known = part.shortcut(piece) if part else None
         if part and known is not None and (part.precise or not relative or np.all(known > _TINY)):
             return known
-        before = np.zeros((1, self._cases))
-        whole = Joint({}, [])
-        for place in touched:
-            before = before + self.parts[place].total
-            whole.priors.update(self.joints[place].priors)
-            whole.factors.extend(self.joints[place].factors)
+        whole, before = self.gathered(touched)
         after = self._again(whole.times(piece), self._cases).total
         return np.where(before > -np.inf, after - before, -np.inf)
+
+    def touched(self, extra: Joint) -> list[int]:
+        """The places of the parts that share a variable with more factors."""
+        return sorted({self._owner[v] for v in variables(extra.terms()) if v in self._owner})
+
+    def gathered(self, places: list[int]) -> tuple[Joint, Array]:
+        """Some parts as one joint, and its total."""
+        whole, total = Joint({}, []), np.zeros((1, self._cases))
+        for place in places:
+            total = total + self.parts[place].total
+            whole.priors.update(self.joints[place].priors)
+            whole.factors.extend(self.joints[place].factors)
+        return whole, total
+
+    def marginal(self, var: Var) -> Array:
+        known = self.parts[self._owner[var]].marginal(var)
+        if known is not None:
+            return known
+        sides = [ops.log(ops.equal(var, float(value))) for value in range(var.size or 0)]
+        return np.exp(np.broadcast_arrays(*[self.weigh(Joint({}, [side])) for side in sides]))
 
     def describe(self) -> list[str]:
         shown = list({id(p.stack if isinstance(p, Member) else p): p for p in self.parts}.values())

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.distributions import Distribution, Finite, either, log_shared_noise
-from tbci.model.terms import Expr
+from tbci.model.terms import Args, Array, Expr
 
 if TYPE_CHECKING:
     from tbci.model.dirichlet import Table, Urn
@@ -72,6 +72,20 @@ class Drawn(Form):
 
     def distribution(self, urns: Urns) -> Distribution:
         return self._distribution
+
+
+class Tabled(Form):
+    """Constant log probabilities, with an axis for each input and last the atom's own."""
+
+    def __init__(self, logs: Array, inputs: Args) -> None:
+        self._logs, self._inputs = logs, inputs
+
+    def at(self, change: Change) -> Self:
+        return type(self)(self._logs, tuple(map(change, self._inputs)))
+
+    def distribution(self, urns: Urns) -> Distribution:
+        columns = range(self._logs.shape[-1])
+        return Finite(*[ops.lookup(self._logs[..., k], *self._inputs) for k in columns])
 
 
 class Either(Form):

@@ -73,9 +73,10 @@ def _figures(
         counts = np.hstack([batch.trials.counts(after, on) for after in points])
         actual = batch.trials.evidence(batch.trials.rows_of(on)[0]) if on else None
         asker = Asker(learner, counts, actual)
+        shared = asker.shared(asks)
         for ask in asks:
             try:
-                figure = asker.figure(ask)
+                figure = shared.get(ask) or asker.figure(ask)
             except TooCostly as refusal:
                 raise refusal.diagnosis(ask.span) from None
             for place, after in enumerate(points):

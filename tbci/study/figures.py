@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from tbci.diagnostics import listed
 from tbci.inference import moments
+from tbci.inference.grid import TooCostly
 from tbci.inference.likelihood import tables_of
-from tbci.inference.posterior import Situation, situation
+from tbci.inference.posterior import Bayesian, Situation, situation
 from tbci.model import ops
 from tbci.model.atoms import Read, reachable
 from tbci.model.dirichlet import Table
 from tbci.model.questions import Ask, Evidence, reads_in
 from tbci.model.terms import Array, Expr, Term, leaves, variables
 from tbci.study.learner import Learner, Posterior
+from tbci.study.marginals import Marginal, Marginals, sole_read
 
 
 class Figure(NamedTuple):
@@ -49,14 +53,44 @@ class Asker:
         self._posteriors: dict[frozenset[Table], Posterior] = {}
         self._given: dict[tuple[frozenset[Table], Evidence], Array] = {}
 
+    def shared(self, asks: Iterable[Ask]) -> dict[Ask, Figure]:
+        """The figures of those asks that are cheaper to work out together."""
+        alike: dict[Evidence, dict[Ask, Read]] = {}
+        for ask in asks:
+            if read := sole_read(ask):
+                alike.setdefault(ask.evidence, {})[ask] = read
+        figures = {}
+        for evidence, reads in alike.items():
+            if len(reads) > 1:
+                known = dict(self._marginals(evidence, reads))
+                for ask, read in reads.items():
+                    if read in known:
+                        figures[ask] = Figure(known[read].probability(ask.targets[0], read), {})
+        return figures
+
+    def _marginals(
+        self, evidence: Evidence, reads: dict[Ask, Read]
+    ) -> Iterator[tuple[Read, Marginal]]:
+        posterior = self._posterior(_explicit_tables(next(iter(reads))))
+        beliefs = posterior.beliefs
+        if isinstance(beliefs, Bayesian):
+            spell = partial(self._situation, posterior, evidence)
+            with suppress(TooCostly):  # each ask then meets it by itself, and says where
+                if (beliefs.total > -np.inf).all():
+                    marginals = Marginals(self._learner.model, beliefs, evidence, spell)
+                    yield from marginals.of(list(dict.fromkeys(reads.values())), len(reads))
+
+    def _posterior(self, explicit: frozenset[Table]) -> Posterior:
+        if explicit not in self._posteriors:
+            self._posteriors[explicit] = self._learner.posterior(self._counts, explicit)
+        return self._posteriors[explicit]
+
     def figure(self, ask: Ask) -> Figure:
         if ask.kind == "chi_square":
             values = self._chi_square(*[read for read in ask.targets if isinstance(read, Read)])
             return Figure(values, _where(np.isnan(values[0]), "a margin of its table is empty"))
         explicit = _explicit_tables(ask)
-        if explicit not in self._posteriors:
-            self._posteriors[explicit] = self._learner.posterior(self._counts, explicit)
-        posterior = self._posteriors[explicit]
+        posterior = self._posterior(explicit)
         if (explicit, ask.evidence) not in self._given:
             factors = self._situation(posterior, ask.evidence, ()).factors
             weight = posterior.beliefs.weigh(factors, relative=True)
@@ -82,7 +116,7 @@ class Asker:
         return Figure(values, reasons | self._reasons(posterior, given), notes)
 
     def _situation(
-        self, posterior: Posterior, evidence: Evidence, targets: tuple[Expr, ...]
+        self, posterior: Posterior, evidence: Evidence, targets: Sequence[Expr]
     ) -> Situation:
         return situation(self._learner.model, posterior.urns, evidence, targets, self._actual)
 

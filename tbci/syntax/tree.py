@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 from tbci.diagnostics import Span
+from tbci.model.terms import Array
 
 # Expressions
 
@@ -99,7 +100,17 @@ class Function(NamedTuple):
     value: Node
 
 
-Body: TypeAlias = Drawn | Either | Function
+class Constants:
+    """A `table` form that arrives as one array, with an axis for each cause and last the effect's.
+
+    It is no tuple, so that statements stay hashable and no walk of the tree enters it.
+    """
+
+    def __init__(self, span: Span, causes: tuple[Call, ...], probabilities: Array) -> None:
+        self.span, self.causes, self.probabilities = span, causes, probabilities
+
+
+Body: TypeAlias = Drawn | Either | Function | Constants
 
 # Statements
 
