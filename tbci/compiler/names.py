@@ -24,16 +24,17 @@ from tbci.compiler.spellings import TRUTH_SPELLINGS, label_index
 from tbci.diagnostics import Span, TheoryError, listed, nearest
 from tbci.model import distributions, ops
 from tbci.model.atoms import Atom, Domain, with_settings
-from tbci.model.terms import Expr
+from tbci.model.terms import Expr, Term
+from tbci.model.times import tick_of
 from tbci.syntax import tree
 
 _VALUES = {"true": (TRUTH, 1.0), "false": (TRUTH, 0.0), "never": (NUMBER, math.inf)}
 _ASKS = ("P", "support", "mean", "sd", "quantile", "log_evidence", "chi_square", "produced")
-_LAWS = (*distributions.FAMILIES, "bernoulli", "choice", "truncated", "crp", "inverse_wishart")
+LAWS = (*distributions.FAMILIES, "bernoulli", "choice", "truncated", "crp", "inverse_wishart")
 HOMES = {
     "do": "`do(...)` stands by itself in an `observe`, or after the `|` of a query",
     **dict.fromkeys(_ASKS, "it belongs in a query"),
-    **dict.fromkeys(_LAWS, "a distribution follows `~`"),
+    **dict.fromkeys(LAWS, "a distribution follows `~`"),
 }
 """Names that mean something only in certain places, and where."""
 
@@ -135,6 +136,8 @@ def free_variables(nodes: Iterable[object], scope: Scope) -> dict[str, Kind]:
     """The variables of a rule or form that aren't bound yet, typed by where they stand."""
     found: dict[str, Kind] = {}
     for node in nodes:
+        if node is None or (isinstance(node, tree.Call) and node.is_bare):
+            continue
         bound = {loop.variable for loop in tree.nodes_in(node, tree.Loop)} | set(scope.variables)
         for call in tree.nodes_in(node, tree.Call):
             kinds = scope.unit.ontology.argument_kinds(call.name) if call.args else ()
@@ -214,20 +217,39 @@ def _atom_value(call: tree.Call, scope: Scope) -> Code:
 
 
 def read(atom: Atom, env: Env, span: Span) -> Any:
-    value: Expr = atom.read(env.world)
-    if atom.domain.kind == "numbered":
+    kind = atom.domain.kind
+    value: Any = atom.read(env.world)
+    if kind == "numbered":
         value = ops.lookup(atom.domain.numbers, value)
+    elif kind == "time":
+        value = ops.mul(atom.domain.tick, value)
+    elif atom.partner:
+        value = value, atom.partner.read(env.world)
     if env.reads is not None:
         env.reads.add(atom)
-    if not env.masked or env.effect is None or (edge := env.effect.causes.get(atom, 0.0)) == 1:
+    if not env.masked or env.effect is None:
         return value
-    if atom.domain.kind == "named" and ops.and_(env.guard, ops.not_(edge)) != 0:
+    edge = env.effect.causes.get(atom, 0.0)
+    if env.guard == 0 or ops.and_(env.guard, edge) == env.guard:
+        return value if edge != 0 else _ABSENT.get(kind, 0.0)
+    if kind in ("named", "point"):
         raise mistakes.MAY_LACK_EDGE.at(span, cause=atom.name, effect=env.effect.name)
-    return ops.and_(edge, value) if atom.domain.kind == "boolean" else ops.where(edge, value, 0.0)
+    return (
+        ops.and_(edge, value)
+        if kind == "boolean"
+        else ops.where(edge, value, _ABSENT.get(kind, 0.0))
+    )
+
+
+_ABSENT: dict[str, Any] = {"time": math.inf, "point": (0.0, 0.0)}
 
 
 def stored(domain: Domain, value: Expr, span: Span) -> Expr:
     """A value of an atom's type, as the atom holds it."""
+    if domain.kind == "time":
+        return tick_of(value, domain.tick)
+    if domain.kind == "count" and not isinstance(value, Term) and (value < 0 or value % 1):
+        raise mistakes.NOT_WHOLE.at(span, what="a count", value=f"{value:g}")
     if domain.kind != "numbered":
         return value
     if ops.or_(*[ops.equal(value, number) for number in domain.numbers]) == 0:
@@ -253,9 +275,14 @@ def settings(nodes: Sequence[tree.Node], scope: Scope) -> Callable[[Env], dict[A
         values: dict[Atom, Expr] = {}
         for target, value, span in parts:
             atom = target(env)
-            setting = stored(atom.domain, value(env), span)
-            if values.setdefault(atom, setting) != setting:
-                raise mistakes.SET_BOTH_WAYS.at(span, atom=atom.name)
+            whole = value(env)
+            for part, number in (
+                zip((atom, atom.partner), whole, strict=True) if atom.partner else [(atom, whole)]
+            ):
+                assert part
+                setting = stored(part.domain, number, span)
+                if values.setdefault(part, setting) != setting:
+                    raise mistakes.SET_BOTH_WAYS.at(span, atom=atom.name)
         return values
 
     return run
@@ -314,7 +341,7 @@ def cell(call: tree.Call, scope: Scope, wanted: Type) -> Code:
     def run(env: Env) -> Any:
         if env.cells is None:
             raise mistakes.NO_TABLE.at(span)
-        if wanted == NUMBER or trial:
+        if wanted.name in ("number", "time") or trial:
             number = whole_number(trial(env), span, "a trial's number") if trial else None
             return env.cells.number(column(env), span, number)
         text = env.cells.text(column(env), span)

@@ -15,7 +15,7 @@ from tbci.diagnostics import Span
 from tbci.model import ops
 from tbci.model.atoms import ACTUAL, Atom, Produced, Read
 from tbci.model.distributions import PROBABILITY
-from tbci.model.noisy_or import NoisyOr
+from tbci.model.forms import Mechanism
 from tbci.model.questions import Ask, Evidence
 from tbci.model.terms import CASE, Args, Expr, leaves, variables
 from tbci.syntax import tree
@@ -116,6 +116,8 @@ class CheckedQuery:
             parts += [span.source.text[done : at.start], changes[at]]
             done = at.end
         text = "".join([*parts, span.source.text[done : span.end]])
+        if text.isprintable():
+            return text
         return re.sub(r'("(?:[^"\\]|\\.)*")|(?:\s*(?:#.*)?[\r\n]\s*)+', lambda m: m[1] or " ", text)
 
     def _single(self) -> Callable[[Env], list[_Answer]]:
@@ -256,7 +258,7 @@ def _produced(call: tree.Call, scope: Scope) -> Code:
     causes, effects = (names.over_atoms(arg, scope) for arg in edge.args)
 
     def produced(cause: Atom, effect: Atom, env: Env) -> Expr:
-        if effect.given or not isinstance(effect.form, NoisyOr):
+        if effect.given or not isinstance(effect.form, Mechanism):
             raise mistakes.NO_ATTEMPTS.at(edge.span, atom=effect.name)
         return Produced(cause, effect, env.world) if cause in effect.causes else 0.0
 

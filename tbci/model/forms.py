@@ -7,12 +7,13 @@ one world. Likelihoods, predictions and counterfactuals all come from the result
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Self, TypeAlias
+from typing import TYPE_CHECKING, ClassVar, NamedTuple, Self, TypeAlias
 
 from tbci.model import ops
 from tbci.model.atoms import Atom
-from tbci.model.distributions import Distribution, Finite, either, log_shared_noise
-from tbci.model.terms import Args, Array, Expr
+from tbci.model.composites import either
+from tbci.model.distributions import Distribution, Finite, Uniform, certainly, log_shared_noise
+from tbci.model.terms import Args, Array, Expr, Term
 
 if TYPE_CHECKING:
     from tbci.model.dirichlet import Table, Urn
@@ -43,9 +44,30 @@ class Form:
         raise NotImplementedError
 
     def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
-        """The log probability of a finite atom's values in several worlds of one trial."""
-        distributions = [finite(copy.form.distribution(urns)) for copy in copies]
-        return log_shared_noise(distributions, [copy.value for copy in copies])
+        """The log probability of the atom's values in several worlds of one trial."""
+        values = [copy.value for copy in copies]
+        distributions = [copy.form.distribution(urns) for copy in copies]
+        if finite := [each for each in distributions if isinstance(each, Finite)]:
+            return log_shared_noise(finite, values)
+        return ops.add(*map(drawn_from, values, self.coupled(copies)))
+
+    def coupled(self, copies: Sequence[Copy]) -> list[Distribution]:
+        """For an atom that isn't finite: its distribution in each world, given shared noise."""
+        own = [copy.form.distribution({}) for copy in copies]
+        lead = next((n for n, copy in enumerate(copies) if not isinstance(copy.value, Term)), 0)
+        first, value, noise = own[lead], copies[lead].value, Uniform(0.0, 1.0).draw("noise")
+        if first.discrete and (not first.whole or isinstance(value, Term)):
+            return [certainly(each.quantile(noise)) for each in own]
+        if first.whole:  # the noise lay somewhere in the stretch that gives the value seen
+            noise = ops.add(
+                first.cdf(ops.sub(value, 1.0)), ops.mul(noise, ops.exp(first.log_prob(value)))
+            )
+        return [
+            first
+            if n == lead
+            else certainly(each.quantile(noise) if first.whole else first.transport(value, each))
+            for n, each in enumerate(own)
+        ]
 
     def learn(self, value: Expr, urns: Urns) -> None:
         """Adds one trial's value to what later trials are predicted from."""
@@ -55,9 +77,44 @@ class Form:
         return []
 
 
-def finite(distribution: Distribution) -> Finite:
-    assert isinstance(distribution, Finite)
-    return distribution
+def drawn_from(value: Expr, distribution: Distribution) -> Expr:
+    """The log probability of a value. A variable that has no prior yet takes this one instead."""
+    if isinstance(value, Var) and not hasattr(value, "prior"):
+        value.prior = distribution
+        return 0.0
+    return distribution.log_prob(value)
+
+
+class Mechanism(Form):
+    """A form whose causes each have noise of their own. Only these can lie on a cycle."""
+
+    noise_is_assumed = False
+    absent: ClassVar[float]
+    """The value that it has when nothing acts."""
+
+    def gated(self, test: Expr, otherwise: Self) -> Self:
+        """A choice between two such forms is one, whose causes the hypothesis switches."""
+        raise NotImplementedError
+
+    def with_noise(self, copies: Sequence[Copy]) -> tuple[list[Self], Expr]:
+        """The copies' forms, with their noise drawn once for all worlds.
+
+        Also the log probability of any of that noise that has no prior of its own.
+        """
+        raise NotImplementedError
+
+    def outcome(self) -> Expr:
+        """The atom's value, once the noise is drawn."""
+        raise NotImplementedError
+
+    def log_agrees(self, copy: Copy, outcome: Expr) -> Expr:
+        """0 if the copy's variables hold what the noise makes of them, else minus infinity."""
+        raise NotImplementedError
+
+    def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
+        forms, log_noise = self.with_noise(copies)
+        pairs = zip(forms, copies, strict=True)
+        return ops.add(log_noise, *[form.log_agrees(copy, form.outcome()) for form, copy in pairs])
 
 
 class Drawn(Form):
@@ -84,8 +141,13 @@ class Tabled(Form):
         return type(self)(self._logs, tuple(map(change, self._inputs)))
 
     def distribution(self, urns: Urns) -> Distribution:
-        columns = range(self._logs.shape[-1])
-        return Finite(*[ops.lookup(self._logs[..., k], *self._inputs) for k in columns])
+        logs = self._logs[
+            tuple([slice(None) if isinstance(x, Term) else int(x) for x in self._inputs])
+        ]
+        unknown = [x for x in self._inputs if isinstance(x, Term)]
+        if not unknown:
+            return Finite(*logs.tolist())
+        return Finite(*[ops.lookup(logs[..., k], *unknown) for k in range(logs.shape[-1])])
 
 
 class Either(Form):
@@ -101,13 +163,22 @@ class Either(Form):
     def distribution(self, urns: Urns) -> Distribution:
         return either(self.test, *[branch.distribution(urns) for branch in self.branches])
 
-    def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
-        def log_branch(side: int) -> Expr:
-            forms = [copy.form.branches[side] for copy in copies if isinstance(copy.form, Either)]
-            taken = [copy._replace(form=form) for copy, form in zip(copies, forms, strict=True)]
-            return forms[0].log_joint(taken, urns)
+    @staticmethod
+    def _sides(copies: Sequence[Copy]) -> list[list[Copy]]:
+        forms = [copy.form for copy in copies if isinstance(copy.form, Either)]
+        pairs = list(zip(copies, forms, strict=True))
+        return [
+            [copy._replace(form=form.branches[side]) for copy, form in pairs] for side in (0, 1)
+        ]
 
-        return ops.where(self.test, log_branch(0), log_branch(1))
+    def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
+        if not isinstance(self.distribution(urns), Finite):
+            return super().log_joint(copies, urns)
+        return ops.where(self.test, *[s[0].form.log_joint(s, urns) for s in self._sides(copies)])
+
+    def coupled(self, copies: Sequence[Copy]) -> list[Distribution]:
+        sides = [side[0].form.coupled(side) for side in self._sides(copies)]
+        return [either(self.test, *pair) for pair in zip(*sides, strict=True)]
 
     def learn(self, value: Expr, urns: Urns) -> None:
         for branch in self.branches:

@@ -14,10 +14,11 @@ import numpy as np
 
 from tbci.inference.grid import STEP_COST
 from tbci.inference.posterior import Bayesian, Conditioned, Situation
+from tbci.model import ops
 from tbci.model.atoms import Read, reachable
 from tbci.model.ground import Model
 from tbci.model.questions import Ask, Evidence, reads_in
-from tbci.model.terms import Array, Expr, Term, Var, evaluate
+from tbci.model.terms import Array, Expr, Term, Var, args_of, evaluate
 
 _ATOM_COST = 10 * STEP_COST
 """Spelling an atom out and planning its sum, in array elements."""
@@ -30,6 +31,9 @@ class Marginal(NamedTuple):
     """The log probability of the evidence."""
 
     def probability(self, target: Expr, read: Read) -> Array:
+        sides = args_of(target, ops.equal)
+        if sides and sides[0] is read and sides[1] in range(len(self.chances)):
+            return np.asarray(np.minimum(self.chances[int(sides[1])], 1.0))  # type: ignore[arg-type]
         holds = evaluate(target, {read: np.arange(len(self.chances), dtype=float)})
         return np.asarray(np.minimum(self.chances.T @ holds, 1.0).T)
 

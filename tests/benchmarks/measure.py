@@ -45,20 +45,23 @@ def measure(entries, rounds, cap):
     return {e: Result(problems[e]) if e in problems else _summary(runs[e]) for e in entries}
 
 
-def solve(solver, data, cap, options=None, repeat=False):
+def solve(solver, data, cap, options=None, repeat=False, whole=False):
     job = json.dumps({"solver": solver, "data": data, "options": options or {}, "repeat": repeat})
     command = [sys.executable, "-m", f"{__package__}.worker"]
-    output, _, memory = process.run(command, HERE.parent.parent, cap, job)
+    output, seconds, memory = process.run(command, HERE.parent.parent, cap, job)
     result = json.loads(output.splitlines()[-1])
     if "problem" in result:
         raise process.Failure(result["problem"])
-    return {"memory": memory, **result}
+    return {"memory": memory, **result, **({"seconds": seconds} if whole else {})}
 
 
 def _run(entry, cap, first):
+    if entry.whole:
+        return solve(entry.solver, entry.instance.data(), cap, entry.options, whole=True)
     if not entry.command:
         return solve(entry.solver, entry.instance.data(), cap, entry.options, repeat=True)
-    name, *arguments = entry.command
+    command = entry.command(entry.instance.data()) if callable(entry.command) else entry.command
+    name, *arguments = command
     program = Path(sys.executable) if name == "python" else Path(sys.executable).with_name(name)
     if not program.exists():
         raise process.Failure(f"missing (no {name} beside the interpreter)")

@@ -17,8 +17,9 @@ COLUMNS = (
 )
 LEGEND = (
     "Times are medians of the first call after imports, each in a fresh process, with the repeat "
-    "in that process in brackets; startup times whole processes. An error is the largest distance "
-    'from the reference, and "ref" marks an exact peer that is itself the reference.'
+    "in that process in brackets; startup, bif-cli and bif-do time whole processes. An error is "
+    'the largest distance from the reference, and "ref" marks an exact peer that is itself the '
+    "reference."
 )
 NOTHING = "–"
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from . import instances
+from . import instances, networks
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,8 @@ class Entry:
     instance: Instance = None
     solver: str = None  # "module.function" within this package
     options: dict = field(default_factory=dict)
-    command: tuple = ()
+    command: tuple = ()  # or a function that makes one from the instance
+    whole: bool = False  # whether a solver's time is its whole process's, imports included
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,29 @@ def exact(error=1e-9, **limits):
 def two_seeds(kind, instance):
     again = tbci(kind, instance, "tbci, seed 2", seed=2)
     return Workload(Goal(), tbci(kind, instance, seed=1), reseeded=again)
+
+
+def bif(name, kind="marginals"):
+    solver = "pruned_marginals" if (name, kind) == ("munin1", "marginals") else kind
+    return Instance(networks.network, (name,), f"contestants.with_pyagrum.{solver}")
+
+
+def bif_process(name, kind):
+    """Whole processes: the `tbci` command against a pgmpy script."""
+
+    def command(data):
+        return "tbci", "query", data["path"], "-q", networks.query(kind, data)
+
+    instance = bif(name, kind)
+    rival = Entry("pgmpy", instance, f"contestants.with_pgmpy.{kind}", whole=True)
+    return Workload(exact(1e-6, speedup=8), Entry("tbci", instance, command=command), [rival])
+
+
+def bif_marginals(name, rivals, **goal):
+    instance = bif(name)
+    ours = Entry("tbci", instance, "contestants.product_on_bif.marginals")
+    theirs = [peer(rival, f"{rival.lower()}.marginals", instance) for rival in rivals]
+    return Workload(exact(1e-6, **goal), ours, theirs)
 
 
 BLOCKS_2 = Instance(instances.two_blocks, (), "references.blocks.enumerated")
@@ -108,6 +132,14 @@ WORKLOADS = {
         tbci("counterfactual", NETWORK),
         [peer("pyAgrum twin network", "pyagrum.counterfactual", NETWORK)],
     ),
+    **{
+        f"bif-{label}-{name}": bif_process(name, kind)
+        for label, kind in (("cli", "marginals"), ("do", "intervention"))
+        for name in ("alarm", "hepar2", "win95pts", "andes", "pigs")
+    },
+    "bif-pigs": bif_marginals("pigs", ["pyAgrum"], speedup=1),
+    "bif-andes": bif_marginals("andes", ["pyAgrum"], slowdown=3),
+    "bif-munin1": bif_marginals("munin1", ["pgmpy", "pyAgrum"], speedup=2, gigabytes=2),
     "startup": Workload(
         exact(slowdown=1.8),
         Entry("tbci", BLOCKS_2, command=("tbci", "query", "models/backward_blocking.theory")),

@@ -23,3 +23,23 @@ def blocks(data):
         net.add_cpds(TabularCPD(effect, 2, [off, 1 - off], parents, [2] * len(parents)))
     marginals = VariableElimination(net).query(names, evidence, joint=False, show_progress=False)
     return [marginals[name].values[1] for name in names]
+
+
+def marginals(data):
+    """One pruned elimination for each variable. Its junction tree runs out of memory on alarm."""
+    return _posteriors(_read(data), data["free"], data["evidence"])
+
+
+def intervention(data):
+    return _posteriors(_read(data).do(list(data["do"])), [data["target"]], data["do"])
+
+
+def _read(data):
+    from pgmpy.readwrite import BIFReader
+
+    return BIFReader(data["path"]).get_model()
+
+
+def _posteriors(net, names, evidence):
+    engine = VariableElimination(net)
+    return [p for name in names for p in engine.query([name], evidence, show_progress=False).values]

@@ -53,12 +53,41 @@ def counterfactual(data):
     return [_probability(net, f"c{data['y']}", evidence)]
 
 
+def marginals(data, each=False):
+    """From one junction tree, or with `each` from a pruned one for each variable."""
+    net = gum.loadBN(data["path"])
+    if each:
+        return [p for name in data["free"] for p in _posterior(net, name, data["evidence"])]
+    engine = gum.LazyPropagation(net)
+    engine.setEvidence(data["evidence"])
+    engine.makeInference()
+    return [p for name in data["free"] for p in engine.posterior(name).tolist()]
+
+
+def pruned_marginals(data):
+    return marginals(data, each=True)
+
+
+def intervention(data):
+    """The arcs are cut by hand, since `causalImpact` times out on win95pts."""
+    net = gum.loadBN(data["path"])
+    for name in data["do"]:
+        for parent in net.parents(name):
+            net.eraseArc(parent, net.idFromName(name))
+        net.cpt(name).fillWith(1).normalize()
+    return _posterior(net, data["target"], data["do"])
+
+
 def _probability(net, name, evidence):
+    return _posterior(net, name, evidence)[1]
+
+
+def _posterior(net, name, evidence):
     engine = gum.LazyPropagation(net)
     engine.setEvidence(evidence)
     engine.setTargets({name})
     engine.makeInference()
-    return engine.posterior(name).tolist()[1]
+    return engine.posterior(name).tolist()
 
 
 def _add_noisy_or(net, name, leak, causes=()):
