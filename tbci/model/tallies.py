@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -134,31 +134,40 @@ class _Kernel(Op):
     shared = False
 
 
+class DirichletScore(_Kernel):
+    """Keeps what it scores in view, for a sampler that does the counting itself."""
+
+    def __init__(self, compute: Callable[..., Array], tally: Tally, spread: bool) -> None:
+        super().__init__("Dirichlet score", compute, None, (-INF, 0.0))
+        self.tally = tally
+        self.spread = spread
+
+
 class Tally:
     """A sample, seen from one of its columns as the effect of some others."""
 
     def __init__(self, sample: Sample, causes: list[int], effect: int) -> None:
-        self._sample, self._causes, self._effect = sample, causes, effect
+        self.sample, self.causes, self.effect = sample, causes, effect
         self.case: Expr = CASE if sample.counts.shape[1] > 1 else 0.0
 
     def score(self, spread: bool) -> Op:
         """The sample's log probability, as a function of prior strength, case and edges."""
 
         def compute(strength: Any, case: Any, *edges: Any) -> Array:
-            sample = self._sample
+            sample = self.sample
             shape = np.broadcast_shapes(*map(np.shape, (strength, case, *edges)))
             chosen = np.zeros((len(sample.sizes), *shape), bool)
-            for column, edge in zip(self._causes, edges, strict=True):
+            for column, edge in zip(self.causes, edges, strict=True):
                 chosen[column] = edge
             chosen = chosen.reshape(len(chosen), -1).T
             prior, cases = (np.broadcast_to(x, shape).ravel() for x in (strength, case))
             cases = cases.astype(int)
-            row_prior = prior if spread else prior * sample.sizes[self._effect]
+            row_prior = prior if spread else prior * sample.sizes[self.effect]
             of_causes = sample.log_mass(chosen, cases, row_prior, spread)
-            chosen[:, self._effect] = True
+            chosen[:, self.effect] = True
             return (sample.log_mass(chosen, cases, prior, spread) - of_causes).reshape(shape)
 
-        return _Kernel("Dirichlet score", compute, None, (-INF, 0.0))
+        return DirichletScore(compute, self, spread)
 
     def count(self, value: int) -> Op:
         """How often the effect had a value, as a function of case and the causes' codes."""
@@ -170,9 +179,9 @@ class Tally:
             *columns, cases = np.broadcast_arrays(*indices)
             asked = np.stack([column.ravel() for column in columns], 1)
             first, kinds = distinct_rows(asked)
-            having = self._sample.rows[:, self._effect] == value
-            rows = self._sample.rows[having][:, self._causes] + 1
-            counts = self._sample.counts[having]
+            having = self.sample.rows[:, self.effect] == value
+            rows = self.sample.rows[having][:, self.causes] + 1
+            counts = self.sample.counts[having]
             found = [((rows == code) | (code == 0)).all(1) @ counts for code in asked[first]]
             return np.array(found)[kinds, cases.ravel()].reshape(cases.shape)
 
@@ -181,13 +190,13 @@ class Tally:
     @cached_property
     def _dense(self) -> Array | None:
         """Counts by effect, each cause's code, and case, if that table is small."""
-        sample = self._sample
-        codes = [int(size) + 1 for size in sample.sizes[self._causes]]
-        shape = (int(sample.sizes[self._effect]), *codes, sample.counts.shape[1])
+        sample = self.sample
+        codes = [int(size) + 1 for size in sample.sizes[self.causes]]
+        shape = (int(sample.sizes[self.effect]), *codes, sample.counts.shape[1])
         if math.prod(shape) > _DENSE_CELLS and codes:
             return None
         table = np.zeros(shape)
-        cells = (sample.rows[:, self._effect], *(sample.rows[:, self._causes] + 1).T)
+        cells = (sample.rows[:, self.effect], *(sample.rows[:, self.causes] + 1).T)
         np.add.at(table, cells, sample.counts)
         for axis in range(1, len(shape) - 1):
             np.moveaxis(table, axis, 0)[0] = table.sum(axis)

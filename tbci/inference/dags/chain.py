@@ -1,0 +1,199 @@
+"""A Markov chain over acyclic graphs: each round redraws a block, then tries single edges."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci.inference.dags.bits import any_of, below, compiled, lowest, size_of, uniform
+from tbci.inference.dags.blocks import LARGEST_BLOCK, Block, descendants, find, propose
+from tbci.inference.dags.catalogue import Catalogue
+from tbci.inference.dags.scores import Scorer, score
+from tbci.inference.dags.weights import Weights
+from tbci.model.terms import Array
+
+_SMALLEST_BLOCK = 5
+_LARGER = 0.4
+"""The chance of each further member, which about doubles the cost."""
+_EDITS = 12
+_EDITS_OFF_CATALOGUE = 24
+
+
+class Chain(NamedTuple):
+    causes: Array
+    effects: Array
+    seed: Array
+    anchor: Array
+    """A graph that the chain can be pulled towards."""
+    edge_counts: Array
+    """Rounds in which each node had each cause."""
+    distance_counts: Array
+    """Rounds in which it differed from the anchor in each number of edges."""
+
+
+def new_chain(weights: Weights, rng: np.random.Generator) -> Chain:
+    chain = Chain(
+        np.zeros_like(weights.free),
+        np.zeros_like(weights.free),
+        rng.integers(2**64, size=1, dtype=np.uint64),
+        np.zeros_like(weights.free),
+        np.zeros(weights.log_odds.shape, np.int64),
+        np.zeros(int(np.bitwise_count(weights.free).sum()) + 1, np.int64),
+    )
+    anchor_at(chain, weights.required)
+    return chain
+
+
+def anchor_at(chain: Chain, graph: Array) -> None:
+    """Moves both the chain and its anchor."""
+    nodes = np.arange(len(graph))
+    chain.causes[:] = chain.anchor[:] = graph
+    chain.effects[:] = (graph >> nodes[:, None] & 1) @ (1 << nodes)
+
+
+@compiled
+def advance(
+    weights: Weights,
+    catalogue: Catalogue,
+    scorer: Scorer,
+    block: Block,
+    chain: Chain,
+    pull: float,
+    spacing: int,
+    path: Array,
+    first: int,
+    last: int,
+    until: float,
+) -> int:
+    """Runs rounds from `first` to before `last`, or until the work reaches `until`. Returns the next.
+
+    Each edge that differs from the anchor's costs `pull`. Every `spacing`th graph goes in `path`.
+    """
+    nodes = len(chain.causes)
+    for number in range(first, last):
+        if scorer.work[0] > until:
+            return number
+        _redraw_block(catalogue, scorer, block, chain, pull)
+        for _ in range(_EDITS):
+            _edit(weights, scorer, chain, pull, below(chain.seed, nodes))
+        _wander(weights, catalogue, scorer, chain, pull, number % nodes)
+        distance = 0
+        for node in range(nodes):
+            rest = chain.causes[node]
+            distance += size_of(rest ^ chain.anchor[node])
+            if number // spacing < len(path):
+                path[number // spacing, node] = rest
+            while rest:
+                chain.edge_counts[node, lowest(rest)] += 1
+                rest &= rest - 1
+        chain.distance_counts[distance] += 1
+        scorer.work[0] += 10 * nodes
+    return last
+
+
+@compiled
+def _set_causes(chain: Chain, node: int, causes: int) -> None:
+    changed = (chain.causes[node] ^ causes) & ~(-1 << len(chain.causes))
+    chain.causes[node] = causes
+    while changed:
+        chain.effects[lowest(changed)] ^= 1 << node
+        changed &= changed - 1
+
+
+@compiled
+def _moved_away(chain: Chain, node: int, causes: int) -> int:
+    return size_of(causes ^ chain.anchor[node]) - size_of(chain.causes[node] ^ chain.anchor[node])
+
+
+@compiled
+def _accepts(seed: Array, log_ratio: float) -> bool:
+    return log_ratio >= 0 or (log_ratio > -37 and uniform(seed) < math.exp(log_ratio))
+
+
+@compiled
+def _redraw_block(
+    catalogue: Catalogue, scorer: Scorer, block: Block, chain: Chain, pull: float
+) -> None:
+    wanted = _SMALLEST_BLOCK
+    while wanted < LARGEST_BLOCK and uniform(chain.seed) < _LARGER:
+        wanted += 1
+    wanted = min(wanted, len(chain.causes))
+    scorer.work[0] += wanted * (500 + (6 << wanted))
+    members = propose(catalogue, block, chain.causes, chain.effects, chain.seed, wanted)
+    away = 0
+    for member in range(members):
+        away += _moved_away(chain, block.members[member], block.drawn[member])
+    if _accepts(chain.seed, -pull * away):
+        for member in range(members):
+            _set_causes(chain, block.members[member], block.drawn[member])
+
+
+@compiled
+def _gain(
+    weights: Weights, scorer: Scorer, chain: Chain, pull: float, node: int, causes: int
+) -> float:
+    change = score(weights, scorer, node, causes) - score(weights, scorer, node, chain.causes[node])
+    return change - pull * _moved_away(chain, node, causes)
+
+
+@compiled
+def _nearby(seed: Array, causes: int, free: int) -> int:
+    """The set with one cause added, removed or exchanged. The way back is just as likely."""
+    if uniform(seed) < 0.6:
+        return causes ^ 1 << any_of(seed, free) if free else causes
+    if causes & free and ~causes & free:
+        return causes ^ 1 << any_of(seed, causes & free) ^ 1 << any_of(seed, ~causes & free)
+    return causes
+
+
+@compiled
+def _edit(weights: Weights, scorer: Scorer, chain: Chain, pull: float, node: int) -> None:
+    scorer.work[0] += 80
+    if uniform(chain.seed) < 0.25:
+        _reverse(weights, scorer, chain, pull, node)
+        return
+    causes = _nearby(chain.seed, chain.causes[node], weights.free[node])
+    if not causes & descendants(chain.effects, node, 0) and _accepts(
+        chain.seed, _gain(weights, scorer, chain, pull, node, causes)
+    ):
+        _set_causes(chain, node, causes)
+
+
+@compiled
+def _reverse(weights: Weights, scorer: Scorer, chain: Chain, pull: float, node: int) -> None:
+    inside = ~(-1 << len(chain.causes))
+    options = chain.causes[node] & weights.free[node] & inside
+    if not options:
+        return
+    other = any_of(chain.seed, options)
+    fewer, more = chain.causes[node] ^ 1 << other, chain.causes[other] | 1 << node
+    if not weights.free[other] >> node & 1 or fewer & descendants(chain.effects, other, 0):
+        return
+    log_ratio = (
+        _gain(weights, scorer, chain, pull, node, fewer)
+        + _gain(weights, scorer, chain, pull, other, more)
+        + math.log(size_of(options) / size_of(more & weights.free[other] & inside))
+    )
+    if _accepts(chain.seed, log_ratio):
+        _set_causes(chain, node, fewer)
+        _set_causes(chain, other, more)
+
+
+@compiled
+def _wander(
+    weights: Weights, catalogue: Catalogue, scorer: Scorer, chain: Chain, pull: float, node: int
+) -> None:
+    """More edits where no block can help. They keep out of the head, so as to be reversible."""
+    head, tail, _ = catalogue.starts[node]
+    if find(catalogue.sets, head, tail, chain.causes[node]) >= 0:
+        return
+    free = weights.free[node] & ~descendants(chain.effects, node, 0)
+    for _ in range(_EDITS_OFF_CATALOGUE):
+        scorer.work[0] += 60
+        causes = _nearby(chain.seed, chain.causes[node], free)
+        if find(catalogue.sets, head, tail, causes) < 0 and _accepts(
+            chain.seed, _gain(weights, scorer, chain, pull, node, causes)
+        ):
+            _set_causes(chain, node, causes)

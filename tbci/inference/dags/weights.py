@@ -1,0 +1,255 @@
+"""Reads a joint as a product of one weight for each node and its causes, over acyclic graphs."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci.inference.families import acyclicity
+from tbci.inference.joint import Joint, counted
+from tbci.model import ops
+from tbci.model.tallies import DirichletScore
+from tbci.model.terms import (
+    Array,
+    Expr,
+    Leaf,
+    Substitution,
+    Term,
+    Var,
+    evaluate,
+    leaves,
+    subterms,
+    variables,
+)
+
+MOST_NODES = 63
+IMPOSSIBLE = -1e13
+"""Stands for log 0, so that a chain that breaks several constraints can mend one at a time."""
+_MOST_TABULATED = 16
+_WORD = 63
+
+
+class Weights(NamedTuple):
+    """Arrays by node, unless they say otherwise. Bits past the last node are outside causes."""
+
+    free: Array
+    required: Array
+    log_odds: Array
+    """By node and cause."""
+    first_piece: Array
+    pieces: Array
+    """Tabulated factors: the causes read, whether only their number is, and where `cells` start."""
+    cells: Array
+    first_row: Array
+    words: Array
+    """By word and row: the values of the causes, packed."""
+    outcomes: Array
+    counts: Array
+    """Both by row."""
+    fields: Array
+    """By node, cause and word: the bits of its value. The last cause is all that always count."""
+    sizes: Array
+    """By node and cause: what an edge divides a cell's prior by."""
+    cell_prior: Array
+    values: Array
+    """How many the node has."""
+
+
+class Problem(NamedTuple):
+    weights: Weights
+    places: dict[Var, tuple[int, int]]
+    """Each variable's node and bit."""
+    log_constant: float
+
+
+class _OtherShape(Exception):
+    pass
+
+
+def problem_of(joint: Joint) -> Problem | None:
+    try:
+        with np.errstate(all="ignore"):
+            return _Reader(joint).problem()
+    except _OtherShape:
+        return None
+
+
+def _expect(condition: object) -> None:
+    if not condition:
+        raise _OtherShape
+
+
+class _Reader:
+    def __init__(self, joint: Joint) -> None:
+        if not (found := acyclicity(joint.factors)):
+            raise _OtherShape
+        rule, test, edges = found
+        _expect(test.size <= MOST_NODES and all(var.size == 2 for var in joint.priors))
+        _expect(not any(leaves(p) for prior in joint.priors.values() for p in prior.params))
+        _expect(all(leaves(factor) <= joint.priors.keys() for factor in joint.factors))
+        self.nodes = test.size
+        self.places: dict[Var, tuple[int, int]] = {}
+        self.required = np.zeros(self.nodes, np.int64)
+        for (cause, effect), edge in zip(test.pairs, edges, strict=True):
+            if isinstance(edge, Var) and edge not in self.places:
+                self.places[edge] = effect, cause
+            else:
+                _expect(not isinstance(edge, Term))
+                self.required[effect] |= (edge != 0) << cause
+        _expect(test.compute(*[edge == 1 for edge in edges]))
+        self.log_constant = 0.0
+        self.log_odds: dict[Var, float] = dict.fromkeys(joint.priors, 0.0)
+        self.pieces: list[list[tuple[int, bool, Array]]] = [[] for _ in range(self.nodes)]
+        self.scores: dict[int, Term] = {}
+        self._next_bit = [self.nodes] * self.nodes
+        for factor, count in counted(f for f in joint.factors if f is not rule).items():
+            self._read(ops.scale(count, factor))
+        _expect(self.places.keys() == joint.priors.keys())
+        for var, prior in joint.priors.items():
+            self._add_table([var], np.array([prior.log_prob(x) for x in (0.0, 1.0)], float), True)
+
+    def _read(self, factor: Expr) -> None:
+        if not isinstance(factor, Term):
+            self.log_constant += factor
+            return
+        edges = variables([factor])
+        if _is_plain_score(factor) and (node := self._node_of(edges)) not in self.scores:
+            self.scores[node] = factor
+        elif (table := _by_number(factor, edges)) is not None:
+            self._add_table(edges, table, True)
+        else:
+            _expect(len(edges) <= _MOST_TABULATED)
+            self._node_of(edges)
+            edges.sort(key=self.places.__getitem__, reverse=True)
+            shape = (2,) * len(edges)
+            grid = np.indices(shape, float, sparse=True)
+            table = evaluate(factor, dict(zip(edges, grid, strict=True)))
+            self._add_table(edges, np.broadcast_to(table, shape).ravel(), False)
+
+    def _node_of(self, edges: Sequence[Var]) -> int:
+        """The one effect of some edges. Those that can't be on a cycle get their bits here."""
+        nodes = {self.places[edge][0] for edge in edges if edge in self.places}
+        _expect(len(nodes) == 1)
+        node = nodes.pop()
+        for edge in edges:
+            if edge not in self.places:
+                _expect(self._next_bit[node] < MOST_NODES)
+                self.places[edge] = node, self._next_bit[node]
+                self._next_bit[node] += 1
+        return node
+
+    def _add_table(self, edges: Sequence[Var], table: Array, by_number: bool) -> None:
+        _expect((table < np.inf).all())
+        if by_number and np.isfinite(table).all() and np.ptp(np.diff(table)) < 1e-11:
+            self.log_constant += table[0]
+            for edge in edges:
+                self.log_odds[edge] += table[1] - table[0]
+        else:
+            node = self._node_of(edges)
+            mask = sum(1 << self.places[edge][1] for edge in edges)
+            self.pieces[node].append((mask, by_number, np.maximum(table, IMPOSSIBLE)))
+
+    def problem(self) -> Problem:
+        free = np.zeros(self.nodes, np.int64)
+        log_odds = np.zeros((self.nodes, max(self._next_bit)))
+        for var, (node, bit) in self.places.items():
+            free[node] |= 1 << bit
+            log_odds[node, bit] = self.log_odds[var]
+        pieces = [piece for own in self.pieces for piece in own]
+        starts = np.cumsum([0, *(len(table) for _, _, table in pieces)])
+        listed = [(*piece[:2], start) for piece, start in zip(pieces, starts, strict=False)]
+        weights = Weights(
+            free,
+            self.required,
+            log_odds,
+            np.cumsum([0, *map(len, self.pieces)]),
+            np.array(listed, np.int64).reshape(-1, 3),
+            np.concatenate([np.zeros(0), *(table for _, _, table in pieces)]),
+            *self._samples(log_odds.shape[1]),
+        )
+        return Problem(weights, self.places, float(self.log_constant))
+
+    def _samples(self, width: int) -> tuple[Array, ...]:
+        """The part of `Weights` from `first_row` on."""
+        packed = [self._packed(self.scores.get(node), width) for node in range(self.nodes)]
+        depth = max(len(each.words) for each in packed)
+        return (
+            np.cumsum([0, *(len(each.counts) for each in packed)]),
+            np.hstack([np.pad(e.words, ((0, depth - len(e.words)), (0, 0))) for e in packed]),
+            np.concatenate([each.outcomes for each in packed]),
+            np.concatenate([each.counts for each in packed]),
+            np.stack([np.pad(e.fields, ((0, 0), (0, depth - len(e.words)))) for e in packed]),
+            np.stack([each.sizes for each in packed]),
+            np.array([each.cell_prior for each in packed]),
+            np.array([each.values for each in packed]),
+        )
+
+    def _packed(self, score: Term | None, width: int) -> _Packed:
+        sizes = np.ones(width + 1)
+        if score is None:
+            none, fields = np.zeros(0, np.int64), np.zeros((width + 1, 1), np.int64)
+            return _Packed(none[None], none, np.zeros(0), fields, sizes, 1.0, 1)
+        assert isinstance(score.op, DirichletScore)
+        tally, (strength, case, *edges) = score.op.tally, score.args
+        assert not isinstance(strength, Term) and not isinstance(case, Term)
+        counts = tally.sample.counts[:, int(case)]
+        rows = tally.sample.rows[counts > 0]
+        words = np.zeros((len(edges), len(rows)), np.int64)
+        fields = np.zeros((width + 1, len(edges)), np.int64)
+        word = shift = 0
+        for column, edge in zip(tally.causes, edges, strict=True):
+            if edge != 0:
+                size = int(tally.sample.sizes[column])
+                length = (size - 1).bit_length()
+                if shift + length > _WORD:
+                    word, shift = word + 1, 0
+                bit = self.places[edge][1] if isinstance(edge, Var) else width
+                words[word] |= rows[:, column] << shift
+                fields[bit, word] |= (1 << length) - 1 << shift
+                sizes[bit] *= size if score.op.spread else 1
+                shift += length
+        values = int(tally.sample.sizes[tally.effect])
+        return _Packed(
+            words[: word + 1],
+            rows[:, tally.effect],
+            counts[counts > 0].astype(float),
+            fields[:, : word + 1],
+            sizes,
+            strength / (values * sizes[-1]) if score.op.spread else float(strength),
+            values,
+        )
+
+
+class _Packed(NamedTuple):
+    words: Array
+    outcomes: Array
+    counts: Array
+    fields: Array
+    sizes: Array
+    cell_prior: float
+    values: int
+
+
+def _is_plain_score(factor: Term) -> bool:
+    """Whether it is a Dirichlet score of constant strength, with a variable to each edge."""
+    edges = [edge for edge in factor.args[2:] if isinstance(edge, Term)]
+    return (
+        isinstance(factor.op, DirichletScore)
+        and not any(map(leaves, factor.args[:2]))
+        and all(isinstance(edge, Var) for edge in edges)
+        and len(set(edges)) == len(edges)
+    )
+
+
+def _by_number(factor: Term, edges: Sequence[Var]) -> Array | None:
+    """The factor's value for each number of its edges, if nothing else about them matters."""
+    for term in subterms([factor]):
+        if term.op is ops.add and [a for a in term.args if isinstance(a, Term)] == edges:
+            total = Leaf("number of edges")
+            if leaves(rest := Substitution({term: total})(factor)) == {total}:
+                certain = math.fsum(arg for arg in term.args if not isinstance(arg, Term))
+                return np.asarray(evaluate(rest, {total: certain + np.arange(len(edges) + 1)}))
+    return None

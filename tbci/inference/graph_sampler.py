@@ -1,0 +1,30 @@
+"""Samples a joint over acyclic graphs whose weight is a product over nodes, of up to 63.
+
+A search first lists each node's useful sets of causes. Independent chains then redraw the sets of
+several related nodes at once from those lists, and edit single edges, which reaches every other
+set. Both moves keep the posterior exactly, whatever the search found.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from tbci.inference.dags.weights import problem_of
+from tbci.inference.draws import Draws
+from tbci.inference.joint import Joint
+
+
+def graph_sampler(joint: Joint) -> Callable[[float, np.random.Generator], Draws] | None:
+    """A function of effort, in proportion to which it works. None if the joint has another shape."""
+    problem = problem_of(joint)
+    if problem is None:
+        return None
+
+    def draw(effort: float, rng: np.random.Generator) -> Draws:
+        from tbci.inference.dags.replicates import sample  # numba is slow to import
+
+        return sample(problem, effort, rng)
+
+    return draw
