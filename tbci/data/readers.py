@@ -32,6 +32,8 @@ def snapshot(data: Any) -> Table | Stream:
     """Copies an open file or a data frame, so that what later happens to it changes no theory."""
     from tbci.data.frames import read_frame
 
+    if isinstance(data, Stream):
+        return data
     return Stream(data) if hasattr(type(data), "read") else read_frame(data)
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,25 +13,28 @@ from tbci.diagnostics import Diagnostic
 from tbci.inference.grid import TooCostly
 from tbci.inference.planner import Solver
 from tbci.model.questions import Ask
-from tbci.model.terms import CASE, Term, age, evaluate, leaves
+from tbci.model.terms import CASE, Array, Term, age, evaluate, leaves
 from tbci.study.answers import Answer
 from tbci.study.batch import MOST_COUNTS, Batch
 from tbci.study.figures import Asker, Figure
 from tbci.study.learner import Learner
-from tbci.study.workspace import Workspace
+from tbci.study.workspace import Share, Workspace
 from tbci.syntax import tree
 
 _MAXIMISERS_AGREE = 1e-6
 
 
 def answer(
-    workspace: Workspace, queries: Sequence[tree.Query] | None, solver: Solver
+    workspace: Workspace,
+    queries: Sequence[tree.Query] | None,
+    solver: Solver,
+    only: Share | None = None,
 ) -> tuple[list[Answer], list[Diagnostic]]:
     def work(batch: Batch) -> list[list[Answer]]:
         questions = batch.questions(queries)
         return answer_batch(Learner(batch, solver), questions)
 
-    by_condition, notes = workspace.for_each_condition(queries, work)
+    by_condition, notes = workspace.for_each_condition(queries, work, only)
     return [answer for answers in by_condition for answer in answers], notes
 
 
@@ -39,16 +42,31 @@ def _asks(question: Question) -> list[Ask]:
     return sorted([leaf for leaf in leaves(question.value) if isinstance(leaf, Ask)], key=age)
 
 
-def answer_batch(learner: Learner, questions: Sequence[Question]) -> list[list[Answer]]:
-    """The answers of each condition."""
-    batch = learner.batch
+class Outcome(NamedTuple):
+    """One question's answer in each case. NaN is undefined."""
+
+    values: Array
+    errors: Array
+    method: str
+    reasons: dict[int, str]
+    notes: tuple[str, ...]
+
+
+def outcomes(learner: Learner, questions: Sequence[Question]) -> Iterator[Outcome]:
     figures = dict(_figures(learner, questions))
-    by_case: list[list[Answer]] = [[] for _ in batch.names]
     for question in questions:
         own = {
             ask: figures[ask, question.on_trial, question.after_trial] for ask in _asks(question)
         }
-        for answers, result in zip(by_case, _combined(question, own, learner), strict=True):
+        yield _combined(question, own, learner)
+
+
+def answer_batch(learner: Learner, questions: Sequence[Question]) -> list[list[Answer]]:
+    """The answers of each condition."""
+    names = learner.batch.names
+    by_case: list[list[Answer]] = [[] for _ in names]
+    for question, outcome in zip(questions, outcomes(learner, questions), strict=True):
+        for answers, result in zip(by_case, _answers(question, outcome, names), strict=True):
             answers.append(result)
     return by_case
 
@@ -88,7 +106,7 @@ def _column(figure: Figure, case: int) -> Figure:
     return Figure(figure.values[:, case, None], reasons, figure.notes)
 
 
-def _combined(question: Question, figures: dict[Ask, Figure], learner: Learner) -> Iterator[Answer]:
+def _combined(question: Question, figures: dict[Ask, Figure], learner: Learner) -> Outcome:
     """Does a query's arithmetic on every row of its figures, which shows the result's error too."""
     names = learner.batch.names
     known: dict[Term, Any] = {ask: figure.values for ask, figure in figures.items()}
@@ -107,12 +125,19 @@ def _combined(question: Question, figures: dict[Ask, Figure], learner: Learner) 
         for case in np.flatnonzero(~agree.all(0)).tolist():
             values[0, case], reasons[case] = np.nan, "the parameters that fit best disagree on it"
     notes = tuple(dict.fromkeys(note for figure in figures.values() for note in figure.notes))
-    ratings = np.zeros(len(names)) + (
-        np.nan if question.rated is None else evaluate(question.rated, known)
-    )
-    rows = zip(names, values[0].tolist(), errors.tolist(), ratings.tolist(), strict=True)
-    for case, (name, value, error, rating) in enumerate(rows):
-        rated = rating if math.isfinite(rating) else None
+    return Outcome(values[0], errors, method, reasons, notes)
+
+
+def ratings_of(question: Question, cases: int) -> list[float | None]:
+    rated = np.nan if question.rated is None else evaluate(question.rated, {CASE: np.arange(cases)})
+    return [r if math.isfinite(r) else None for r in (np.zeros(cases) + rated).tolist()]
+
+
+def _answers(question: Question, outcome: Outcome, names: list[str | None]) -> Iterator[Answer]:
+    values, errors, method, reasons, notes = outcome
+    ratings = ratings_of(question, len(names))
+    rows = zip(names, values.tolist(), errors.tolist(), ratings, strict=True)
+    for case, (name, value, error, rated) in enumerate(rows):
         if value == value:
             yield Answer(
                 name, question.text, dict(question.bindings), value, error, method, rated, notes

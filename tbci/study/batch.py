@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from tbci import limits, mistakes
 from tbci.compiler.compilation import Compilation
 from tbci.compiler.queries import CheckedQuery, Question
-from tbci.compiler.scope import Unbatchable
+from tbci.compiler.scope import Cells, Unbatchable
 from tbci.data.cells import Rows, TableCells
 from tbci.data.decoding import Decoded, decode
 from tbci.data.headers import Headers, Layout, check_near_misses
@@ -33,13 +33,14 @@ class Batch:
         cases: Array,
         queries: Sequence[tree.Query] | None,
         checked: Compilation | None,
+        more_cells: Callable[[Cells | None], Cells | None] = lambda cells: cells,
     ) -> None:
         """`queries` are only checked, so that their mistakes come with the theory's."""
         self.names = [family.names[case] for case in cases]
-        self.size = len(cases)
+        self.family, self.cases, self.size = family, cases, len(cases)
         self.parts = [part.of_cases(cases) for part in family.parts]
         cells = TableCells(self.parts, self.size, self._rows_of_trial) if self.parts else None
-        self.unit = unit = checked or family.compilation(cases, cells)
+        self.unit = unit = checked or family.compilation(cases, more_cells(cells))
         self.program = program = family.program
         self.notes: list[Diagnostic] = []
         self.layouts: list[Layout] = []

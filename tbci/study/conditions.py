@@ -13,7 +13,7 @@ from tbci.compiler import expressions
 from tbci.compiler.compilation import Compilation
 from tbci.compiler.ontology import Ontology, entities_named_in
 from tbci.compiler.program import Files, Program
-from tbci.compiler.scope import TRUTH, Env, Scope, Unbatchable
+from tbci.compiler.scope import TRUTH, Cells, Env, Scope, Unbatchable
 from tbci.data import readers
 from tbci.data.cells import Rows, TableCells, in_batches
 from tbci.data.decoding import codes_of, in_order_of_appearance
@@ -56,13 +56,23 @@ class Family:
                     tables[statement.span] = _read(statement, study.files, headers)
         errors.raise_any()
         self.parts = [self._filtered(statement, tables[statement.span]) for statement in self.data]
+        self._block = block.name if block else None
+        self._first_rows: dict[int, tuple[tree.Data, Table, int]] = {}
         groups = self._group()
         prefix = f"{block.name}: " if block else ""
         self.names: list[str | None] = [prefix + group for group in groups]
         self.names = self.names or [block.name if block else None]
         self._targets = [headers.explicit_targets(part.table)[0] for part in self.parts]
 
-    def compilation(self, cases: Array, cells: TableCells | None) -> Compilation:
+    def labels(self, case: int) -> dict[str, str]:
+        """What sets a condition apart: its block's name, and its value in each `by` column."""
+        labels = {} if self._block is None else {"condition": self._block}
+        if case in self._first_rows:
+            statement, table, row = self._first_rows[case]
+            labels |= {by: table.text(row, table.index(by, statement.span)) for by in statement.by}
+        return labels
+
+    def compilation(self, cases: Array, cells: Cells | None) -> Compilation:
         """Raises `Unbatchable` if the cases' data name different entities."""
         ontology = self._ontology
         if ontology.open:
@@ -70,7 +80,7 @@ class Family:
             ontology.add_found(self._found(cases, cells))
         return Compilation(self.program, ontology, self._layers, cells)
 
-    def _found(self, cases: Array, cells: TableCells | None) -> Found:
+    def _found(self, cases: Array, cells: Cells | None) -> Found:
         found: Found = {}
         tables = iter(zip(self.parts, self._targets, strict=True))
         for statement in self.program.statements:
@@ -137,6 +147,8 @@ class Family:
             first, kinds = in_order_of_appearance(keys)
             names = [_group_name(statement, table, columns, row) for row in rows[first].tolist()]
             cases = np.array([numbers.setdefault(name, len(numbers)) for name in names])[kinds]
+            for name, row in zip(names, rows[first].tolist(), strict=True):
+                self._first_rows.setdefault(numbers[name], (statement, table, row))
             order = np.argsort(cases, kind="stable")
             self.parts[place] = Rows(table, rows[order], cases[order])
         return list(numbers)
@@ -213,9 +225,9 @@ def compilations_without_data(study: Study) -> Iterator[tuple[Span | None, Compi
         yield block.span if block else None, unit
 
 
-def families(study: Study, errors: Errors) -> Iterator[Family]:
+def families(study: Study, tables: dict[Span, Table], errors: Errors) -> Iterator[Family]:
+    """`tables` holds what each `data` statement has read, and gains the rest."""
     blocks: Sequence[tree.Condition | None] = study.program.of_kind(tree.Condition)
-    tables: dict[Span, Table] = {}
     first: dict[str, tree.Condition] = {}
     for block in blocks or [None]:
         family = None

@@ -12,22 +12,19 @@ import numpy as np
 from tbci import limits, mistakes
 from tbci.compiler.scope import Unbatchable
 from tbci.diagnostics import Diagnostic
-from tbci.inference.exact import Eliminated
-from tbci.inference.families import AcyclicSum, acyclicity
-from tbci.inference.grid import Grid, Sum, TooCostly
-from tbci.inference.joint import Joint, counted, independent_parts, joint_of
+from tbci.inference.families import AcyclicSum
+from tbci.inference.grid import TooCostly
 from tbci.inference.likelihood import Likelihood
 from tbci.inference.planner import Solver
 from tbci.inference.posterior import Bayesian
 from tbci.inference.ranking import best_acyclic, best_settings
-from tbci.inference.tensors import Tensor, aligned, log_sum
 from tbci.model import ops
-from tbci.model.graphs import Acyclic
-from tbci.model.terms import Args, Array, Expr, Var, variables
+from tbci.model.terms import Expr
 from tbci.study.answers import Graph, spell_graphs
 from tbci.study.batch import Batch
 from tbci.study.choices import GraphChoices
 from tbci.study.learner import Learner
+from tbci.study.tabulating import Tabulator, large_loop
 from tbci.study.workspace import Workspace
 
 Count = int | float | None
@@ -57,9 +54,12 @@ def explore(
     return {name: count for name, count, _ in spaces}, graphs, notes
 
 
-def _large_loop(factors: list[Expr]) -> tuple[Expr, Acyclic, Args] | None:
-    found = acyclicity(factors)
-    return found if found and len(variables(found[2])) > 20 else None
+def most_probable(batch: Batch, solver: Solver) -> Graph:
+    choices = GraphChoices(batch, solver)
+    try:
+        return _Lister(batch, choices, solver).graphs(1)[0]
+    except TooCostly:
+        raise mistakes.CANNOT_RANK.at(None, graphs=spell_graphs(choices.count())) from None
 
 
 class _Lister:
@@ -72,12 +72,8 @@ class _Lister:
         self._posterior = (
             self._prior + Likelihood(batch.model, batch.trials, batch.trials.counts(), ()).factors
         )
-        # A choice that is simply a coin needs no variable of its own.
-        self._vars = [
-            c.taken if isinstance(c.taken, Var) and c.taken.size == len(c.options) else c.var
-            for c in self._choices
-        ]
-        self._axes = tuple(var.serial for var in self._vars)
+        self._tabulator = Tabulator((c.taken, len(c.options)) for c in self._choices)
+        self._axes = self._tabulator.axes
 
     def graphs(self, top: int | None) -> list[Graph]:
         rows = None
@@ -101,33 +97,8 @@ class _Lister:
             )
         return graphs
 
-    def _discretised(self, factors: list[Expr]) -> tuple[list[Expr], Grid, list[Tensor]]:
-        """On a grid where each choice has an axis."""
-        pieces = [ops.scale(count, factor) for factor, count in counted(factors).items()]
-        ties = [
-            ops.log(ops.equal(v, c.taken)) for v, c in zip(self._vars, self._choices, strict=True)
-        ]
-        priors = joint_of([*pieces, *ties, *self._vars]).priors
-        parts, constants = independent_parts(Joint(priors, pieces + ties))
-        factors, grid, weights = constants, Grid(), list[Tensor]()
-        for part in parts:
-            plan = Eliminated(part, 1, bool(_large_loop(part.factors)), apart=set(self._vars))
-            own, points, ready = plan.discretised()
-            factors, weights = factors + own, weights + ready
-            grid.points.update(points.points)
-            grid.sizes.update(points.sizes)
-        return factors, grid, weights
-
-    def _table(self, factors: list[Expr]) -> Array:
-        """The probability of every combination of options, in logs."""
-        pieces, grid, weights = self._discretised(factors)
-        total = Sum(pieces, grid, self._axes, weights).solve().total
-        shape = [grid.sizes[axis] for axis in self._axes]
-        logs = np.broadcast_to(aligned(total.axes, total.logs(), self._axes), shape).ravel()
-        return np.asarray(logs - log_sum(logs, (0,)))
-
     def _by_table(self, top: int | None) -> list[tuple[list[int], float, float]]:
-        prior, posterior = self._table(self._prior), self._table(self._posterior)
+        prior, posterior = map(self._tabulator.table, (self._prior, self._posterior))
         order = np.lexsort((-prior.round(9), -np.nan_to_num(posterior.round(9), nan=0.0)))
         order = order[prior[order] > -np.inf][:top]
         options = np.array(
@@ -163,8 +134,8 @@ class _Lister:
                     return
 
     def _ranked(self, factors: list[Expr]) -> Iterator[list[int]]:
-        pieces, grid, weights = self._discretised(factors)
-        if not (found := _large_loop(pieces)):
+        pieces, grid, weights = self._tabulator.discretised(factors)
+        if not (found := large_loop(pieces)):
             for setting in best_settings(pieces, grid, weights, self._axes):
                 yield [setting[axis] for axis in self._axes]
             return

@@ -6,7 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -25,18 +25,46 @@ T = TypeVar("T")
 _MOST_CONDITIONS = 4000
 """In one batch, which bounds the memory that its posterior holds."""
 _MOST_KEPT = 200
+_SHARES = 32
 _MENDED_BY_ENTITIES = (mistakes.UNKNOWN_ENTITY, mistakes.UNKNOWN_NAME, mistakes.WRONG_TYPE)
 
 
+class Share(NamedTuple):
+    """Some conditions of one family, which are one job."""
+
+    family: int
+    cases: Array
+
+
 class Workspace:
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, tables: dict[Span, Table] | None = None) -> None:
         self.study = study
+        self._tables = tables or {}
         self._checked: dict[Span | None, Compilation] = {}
         self._families: list[Family] | None = None
         self._batches: dict[tuple[Family, bytes], Batch] = {}
 
-    def __reduce__(self) -> tuple[type[Workspace], tuple[Study]]:
-        return Workspace, (self.study,)
+    def __reduce__(self) -> tuple[type[Workspace], tuple[Study, dict[Span, Table]]]:
+        """The tables that have been read go too, since a worker may not have their files."""
+        return Workspace, (self.study, self._tables if self._families else {})
+
+    def families(self) -> list[Family]:
+        if self._families is None:
+            errors, tables = Errors(), dict(self._tables)
+            found = list(families(self.study, tables, errors))
+            errors.raise_any()
+            self._families, self._tables = found, tables
+        return self._families
+
+    def shares(self) -> list[Share]:
+        """The conditions in order, cut into enough pieces to keep many workers busy."""
+        sizes = [len(family.names) for family in self.families()]
+        pieces = math.ceil(_SHARES / len(sizes))
+        return [
+            Share(number, cases)
+            for number, size in enumerate(sizes)
+            for cases in np.array_split(np.arange(size), min(size, pieces))
+        ]
 
     def check_names(self) -> None:
         """Raises the mistakes that no data or settings could mend. It reads no table."""
@@ -54,7 +82,10 @@ class Workspace:
         errors.raise_any()
 
     def for_each_condition(
-        self, queries: Sequence[tree.Query] | None, work: Callable[[Batch], Sequence[T]]
+        self,
+        queries: Sequence[tree.Query] | None,
+        work: Callable[[Batch], Sequence[T]],
+        only: Share | None = None,
     ) -> tuple[list[T], list[Diagnostic]]:
         """Does some work on each batch. Gives its result for each condition, and any notes."""
         errors, results, notes = Errors(), list[T](), _Notes()
@@ -65,17 +96,18 @@ class Workspace:
             notes.add(batch)
             return each
 
-        found = self._families or list(families(self.study, errors))
-        for family in found:
+        tables = dict(self._tables)
+        found = self._families or list(families(self.study, tables, errors))
+        for family in found if only is None else [found[only.family]]:
             done: dict[int, T] = {}
-            count = len(family.names)
+            wanted = np.arange(len(family.names)) if only is None else only.cases
             with errors:
-                for chunk in np.array_split(np.arange(count), math.ceil(count / _MOST_CONDITIONS)):
+                for chunk in np.array_split(wanted, math.ceil(len(wanted) / _MOST_CONDITIONS)):
                     for cases, each in in_batches(partial(attempt, family), chunk):
                         done.update(zip(cases.tolist(), each, strict=True))
             results += [done[case] for case in sorted(done)]
         errors.raise_any()
-        self._families = found
+        self._families, self._tables = found, tables
         return results, notes.all()
 
     def _batch(self, family: Family, cases: Array, queries: Sequence[tree.Query] | None) -> Batch:

@@ -1,0 +1,91 @@
+"""Least squares within bounds, for many problems at once.
+
+Every start of every group takes its step together, with the points for its finite differences,
+so that one step is one solve of the model. scipy's optimisers ask for one point at a time.
+Arrays of places are by start, group and param.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci.workbench import Array
+
+_MOST_STEPS = 150
+_LONGEST_STEP = 0.25
+_SHORTEST_STEP = 1e-8
+_LEAST_GAIN = 1e-9
+
+
+class Found(NamedTuple):
+    places: Array
+    costs: Array
+    """Sums of squares: infinite where some answer is undefined."""
+    settled: Array
+
+
+class Linear(NamedTuple):
+    costs: Array
+    gradients: Array
+    curvatures: Array
+
+
+def nudged(places: Array, step: float) -> tuple[Array, Array]:
+    """The places, then a copy with each param moved inwards; and each param's move."""
+    moves = np.where(places > 0.5, -step, step)
+    size = places.shape[-1]
+    picks = np.eye(size + 1, size, -1).reshape(size + 1, *[1] * (places.ndim - 1), size)
+    return places + picks * moves, moves
+
+
+def minimise(
+    residuals: Callable[[Array], Array], owners: Array, starts: Array, step: float
+) -> Found:
+    """Levenberg-Marquardt. `owners` holds each residual's group."""
+    members = np.equal.outer(owners, np.arange(starts.shape[1])).astype(float)
+
+    def linearised(places: Array) -> Linear:
+        points, moves = nudged(places, step)
+        found = residuals(points)
+        broken = (~np.isfinite(found)).any(0) @ members > 0
+        found = np.where(np.isfinite(found), found, 0.0)
+        slopes = (found[1:] - found[0]) / np.moveaxis(moves[:, owners], -1, 0)
+        return Linear(
+            np.where(broken, np.inf, found[0] ** 2 @ members),
+            np.moveaxis((slopes * found[0]) @ members, 0, -1),
+            np.moveaxis((slopes[:, None] * slopes) @ members, (0, 1), (-2, -1)),
+        )
+
+    places, here = starts, linearised(starts)
+    damping = np.full(here.costs.shape, 0.01)
+    settled = ~np.isfinite(here.costs) | (not starts.shape[-1])
+    for _ in range(_MOST_STEPS):
+        if settled.all():
+            break
+        tried = np.where(settled[..., None], places, _stepped(places, here, damping))
+        there = linearised(tried)
+        better = (there.costs < here.costs) & ~settled
+        slight = better & (there.costs > here.costs * (1 - _LEAST_GAIN)) & (damping < 1)
+        settled |= slight | (np.abs(tried - places).max(-1) < max(_SHORTEST_STEP, step / 100))
+        places = np.where(better[..., None], tried, places)
+        here = Linear(*[_chosen(better, *pair) for pair in zip(there, here, strict=True)])
+        damping = np.clip(damping * np.where(better, 0.2, 8.0), 1e-12, 1e12)
+    return Found(places, here.costs, settled)
+
+
+def _chosen(test: Array, then: Array, otherwise: Array) -> Array:
+    return np.where(test.reshape(test.shape + (1,) * (then.ndim - test.ndim)), then, otherwise)
+
+
+def _stepped(places: Array, here: Linear, damping: Array) -> Array:
+    _, gradients, curvatures = here
+    free = ~(((places <= 0) & (gradients > 0)) | ((places >= 1) & (gradients < 0)))
+    curvatures = curvatures * free[..., None] * free[..., None, :]
+    size = np.trace(curvatures, axis1=-2, axis2=-1) + 1e-200
+    damped = curvatures / size[..., None, None] + damping[..., None, None] * np.eye(free.shape[-1])
+    moves = np.linalg.solve(damped, (-gradients * free / size[..., None])[..., None])[..., 0]
+    moves /= np.maximum(np.abs(moves).max(-1, keepdims=True) / _LONGEST_STEP, 1.0)
+    return np.asarray(np.clip(places + moves, 0.0, 1.0))

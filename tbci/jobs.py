@@ -1,0 +1,96 @@
+"""Independent jobs, run here or through any `concurrent.futures.Executor`.
+
+How work is cut into jobs never depends on the number of workers, so results don't either.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from tbci import mistakes, progress
+from tbci.diagnostics import TheoryError
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor, Future
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+
+_CONNECT_SECONDS = 10
+
+
+@contextmanager
+def workers(jobs: int = 1, *, scheduler: str | None = None) -> Iterator[Executor]:
+    """An executor: `jobs` local processes, or the Dask cluster whose scheduler is at an address."""
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+    from multiprocessing import get_context
+
+    if jobs < 1 or (scheduler is not None and jobs != 1):
+        raise ValueError("give either a number of jobs from 1 up, or a scheduler")
+    if scheduler is not None:
+        with _cluster(scheduler) as cluster:
+            yield cluster
+        return
+    # Forking is unsafe once a thread has started, as a progress bar's has.
+    pool = ThreadPoolExecutor(1) if jobs == 1 else ProcessPoolExecutor(jobs, get_context("spawn"))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def _cluster(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise mistakes.MISSING_EXTRA.at(None, what="a cluster", package="distributed") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise mistakes.NO_SCHEDULER.at(None, address=address, reason=error) from None
+    with client:
+        yield client.get_executor(pure=False)
+
+
+def run(
+    work: Callable[[Job], Result], jobs: Sequence[Job], executor: Executor | None, doing: str
+) -> list[Result]:
+    """Each job's result, in order. Of several mistakes, the earliest job's is raised."""
+    results: list[Result] = []
+    with progress.task(doing, len(jobs)) as advance:
+        for result in map(work, jobs) if executor is None else _remote(work, jobs, executor):
+            results.append(result)
+            advance(1)
+    return results
+
+
+def _remote(
+    work: Callable[[Job], Result], jobs: Sequence[Job], executor: Executor
+) -> Iterator[Result]:
+    import pickle
+
+    # Pickled once, and each job gets a copy of its own even where the workers are threads.
+    packed = pickle.dumps(work)
+    futures: list[Future[Result]] = []
+    try:
+        for job in jobs:
+            futures.append(executor.submit(_unpacked, packed, job))
+        for future in futures:
+            yield future.result()
+    except TheoryError:
+        raise
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}"
+        raise mistakes.WORKERS_FAILED.at(None, reason=reason) from error
+    finally:
+        for future in futures:
+            future.cancel()
+
+
+def _unpacked(packed: bytes, job: object) -> Any:
+    import pickle
+
+    return pickle.loads(packed)(job)

@@ -1,0 +1,171 @@
+"""The mutual information between the outcome of a trial and the graph, or some propositions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from tbci import limits, mistakes, progress
+from tbci.diagnostics import Diagnostic
+from tbci.inference.grid import TooCostly
+from tbci.inference.joint import Joint, counted, independent_parts, joint_of
+from tbci.inference.likelihood import Likelihood, tables_of
+from tbci.inference.planner import Solver
+from tbci.inference.posterior import situation
+from tbci.model import ops
+from tbci.model.atoms import Atom
+from tbci.model.questions import Ask, Evidence, reads_in
+from tbci.model.terms import Array, Expr, Lasting, Leaf, Term, leaves, variables
+from tbci.study.arrangements import arranged, check_one_posterior, every_arrangement
+from tbci.study.batch import Batch
+from tbci.study.choices import GraphChoices
+from tbci.study.learner import Learner
+from tbci.study.tabulating import Tabulator
+from tbci.study.workspace import Workspace
+from tbci.syntax import tree
+
+Axis = tuple[Expr, int]
+
+
+class Prospect(NamedTuple):
+    """What one more trial is expected to show."""
+
+    condition: str | None
+    trial: str
+    bits: float
+
+
+class Options(NamedTuple):
+    about: Sequence[tree.Query]
+    """With none, it is the graph."""
+    trials: Sequence[tree.Observe]
+    """With none, it is every arrangement within `most_on` and `interventions`."""
+    measured: Sequence[str]
+    """Atoms or predicates. With none, it is all that aren't hidden."""
+    most_on: int | None
+    interventions: int
+
+
+def prospects(
+    workspace: Workspace, options: Options, solver: Solver
+) -> tuple[list[list[Prospect]], list[Diagnostic]]:
+    def work(batch: Batch) -> list[list[Prospect]]:
+        check_one_posterior(Learner(batch, solver))
+        candidates = [arranged(trial, batch) for trial in options.trials]
+        for trial, candidate in zip(options.trials, candidates, strict=True):
+            if trial.times and candidate.times != 1:
+                hint = "each candidate is one trial"
+                raise mistakes.MISPLACED.at(trial.times.span, text=trial.times.span.text, hint=hint)
+        candidates = candidates or every_arrangement(
+            batch.model, options.most_on, options.interventions
+        )
+        found = []
+        try:
+            informer = _Informer(batch, options, solver)
+            with progress.task("Weighing trials", len(candidates)) as advance:
+                for candidate in candidates:
+                    bits = informer.bits(candidate.evidence)
+                    found.append(Prospect(batch.names[0], str(candidate), bits))
+                    advance(1)
+        except TooCostly:
+            raise mistakes.CANNOT_DESIGN.at(None) from None
+        return [found]
+
+    return workspace.for_each_condition(options.about, work)
+
+
+def _entropy(chances: Array) -> float:
+    possible = chances[chances > 0]
+    return float(-(possible * np.log2(possible)).sum())
+
+
+def _measured(batch: Batch, names: Sequence[str]) -> list[Atom]:
+    def spellings(atom: Atom) -> set[str]:
+        return {atom.name.replace(" ", ""), atom.name.partition("(")[0]}
+
+    atoms = [atom for atom in batch.model.atoms if not (atom.given or atom.hidden)]
+    wanted = {name.replace(" ", ""): name for name in names}
+    for key, name in wanted.items():
+        if not any(key in spellings(atom) for atom in atoms):
+            raise mistakes.NOT_AN_ATOM.at(None, text=name)
+    atoms = [atom for atom in atoms if not wanted or spellings(atom) & wanted.keys()]
+    if unlisted := [atom for atom in atoms if not atom.domain.size]:
+        raise mistakes.NOT_FINITE.at(None, form="design", atom=unlisted[0].name)
+    return atoms
+
+
+def _targets(batch: Batch, queries: Sequence[tree.Query]) -> dict[Evidence, list[Expr]]:
+    """The propositions that are asked about, by their conditions."""
+    targets: dict[Evidence, list[Expr]] = {}
+    for question in batch.questions(queries):
+        ask = question.value
+        plain = question.on_trial is None and question.after_trial is None
+        if not (isinstance(ask, Ask) and ask.kind == "P" and plain):
+            raise mistakes.NOT_A_TARGET.at(question.span)
+        targets.setdefault(ask.evidence, []).append(ask.targets[0])
+    return targets
+
+
+class _Informer:
+    def __init__(self, batch: Batch, options: Options, solver: Solver) -> None:
+        self._model = model = batch.model
+        self._measured = _measured(batch, options.measured)
+        targets = _targets(batch, options.about)
+        terms = [term for e, own in targets.items() for term in (*own, *e.claims)]
+        # Two new trials inform each other through a table only if its cells are variables.
+        another_trial = any(e.values for e in targets) or reads_in(tuple(terms))
+        inner = any(isinstance(leaf, Ask) for term in terms for leaf in leaves(term))
+        explicit = tables_of(model.atoms) if another_trial or inner else []
+        likelihood = Likelihood(model, batch.trials, batch.trials.counts(), explicit)
+        self._urns = likelihood.urns
+        self._factors = [term for term, _ in model.constraints] + likelihood.factors
+        self._unknowns: list[Axis] = []
+        for evidence, own in targets.items():
+            scene = situation(model, self._urns, evidence, own)
+            self._factors += scene.factors
+            self._unknowns += [(t, 2) for t in dict.fromkeys(scene.targets) if isinstance(t, Term)]
+        if not options.about:
+            choices = GraphChoices(batch, solver).choices
+            self._unknowns = [(c.taken, len(c.options)) for c in choices if len(c.options) > 1]
+
+    def bits(self, evidence: Evidence) -> float:
+        seen = [atom for atom in self._measured if atom not in dict(evidence.world)]
+        start = Leaf("start").serial
+        scene = situation(self._model, self._urns, evidence, [a.read(evidence.world) for a in seen])
+        pairs = zip(scene.targets, seen, strict=True)
+        outcomes = [(term, atom.domain.size or 0) for term, atom in pairs]
+        of_trial = joint_of(
+            [*scene.factors, *scene.targets], lambda v: v.serial < start or isinstance(v, Lasting)
+        )
+        depends_on = {v for v in variables(of_trial.terms()) if v not in of_trial.priors}
+        factors, unknowns = self._connected(scene.factors, outcomes)
+        if depends_on <= {term for term, _ in unknowns}:  # these screen the outcome off the rest
+            unknowns = [(term, size) for term, size in unknowns if term in depends_on]
+        if not unknowns or not outcomes:
+            return 0.0
+        rows, columns = (math.prod(size for _, size in axes) for axes in (unknowns, outcomes))
+        if rows * columns > limits.LARGEST_TABLE:
+            raise TooCostly(math.inf)
+        joint = np.exp(Tabulator([*unknowns, *outcomes]).table(factors)).reshape(rows, columns)
+        if np.isnan(joint).any():
+            raise mistakes.NO_POSTERIOR.at(None, why="a query's conditions have probability zero")
+        bits = _entropy(joint.sum(0)) + _entropy(joint.sum(1)) - _entropy(joint)
+        return bits if bits > 1e-12 else 0.0
+
+    def _connected(self, extra: list[Expr], outcomes: list[Axis]) -> tuple[list[Expr], list[Axis]]:
+        """The factors and the unknowns that the outcomes aren't independent of."""
+        pieces = [ops.scale(n, factor) for factor, n in counted(self._factors + extra).items()]
+        links = [ops.add(*variables([term])) for term, _ in self._unknowns]
+        anchor = ops.add(*variables([term for term, _ in outcomes]))
+        everything = [*pieces, *links, anchor]
+        parts, _ = independent_parts(Joint(joint_of(everything).priors, everything))
+        linked = {
+            var for part in parts if leaves(anchor) & part.priors.keys() for var in part.priors
+        }
+        return (
+            [piece for piece in pieces if leaves(piece) & linked],
+            [(term, size) for term, size in self._unknowns if leaves(term) & linked],
+        )
