@@ -7,6 +7,10 @@ ENTITIES = 100_000
 BINDINGS = 2_000_000
 ANSWERS = 2_000_000
 GRAPHS = 1_000_000
+SWEPT = 20_000_000
+"""Points times answers."""
+SIMULATED = 20_000_000
+CANDIDATES = 5_000
 TRIALS = 10**15
 SEPARATE_TRIALS = 20_000
 """Repeats of a trial whose unobserved atoms can't be summed inside it."""
@@ -17,6 +21,8 @@ OPERATIONS = 2e10
 """Array elements that one exact sum may touch."""
 QUICK_OPERATIONS = 1.5e9
 """The same, when sampling is allowed instead."""
+SAMPLING_NANOSECONDS = 1.5e11
+"""The work that sampling one part may take, as estimated from its steps and not by the clock."""
 STORED = 5e8
 """Elements in all the tables of one variable elimination."""
 LARGEST_TABLE = 2**26

@@ -26,7 +26,6 @@ NOT_IN_CONDITION = Mistake(
     "a condition holds entities, set, require, prefer, observe, data, estimate and query",
 )
 MISPLACED = Mistake("`{text}` can't stand here", "{hint}")
-NOT_SUPPORTED = Mistake("{what} are not supported")
 
 # Declarations
 
@@ -139,6 +138,20 @@ NEEDS_BACKGROUND = Mistake("`{form}` has to state its background", "add `backgro
 NOT_A_CAUSE = Mistake("`{text}` isn't a cause", "{hint}")
 FORM_TYPE = Mistake("`{form}` is for atoms that are {want}, and {name} isn't")
 NOT_FINITE = Mistake("`{form}` needs atoms with a list of values, and {atom} has none")
+NOT_A_COUNT = Mistake(
+    "{atom} is a count, but this distribution doesn't give whole numbers",
+    "use one such as `poisson` or `binomial`, or declare it `real`",
+)
+NOT_SYMMETRIC = Mistake("a covariance matrix has to be symmetric", "write it as [[a, b], [b, c]]")
+NEGATIVE_DELAY = Mistake("this delay can be negative", "write `truncated({text}, 0, never)`")
+TWO_RESOLUTIONS = Mistake(
+    "{cause} and {effect} are linked, so they have to share one resolution",
+    "declare both with the same `time(...)`",
+)
+POINT_COUNTERFACTUAL = Mistake(
+    "this counterfactual changes the causes of {atom}, and a point has no noise to share",
+    "ask about an intervention, with `do`",
+)
 BAD_TABLE_ROW = Mistake(
     "this row doesn't fit `table({causes})`",
     "give one value for each cause, then `:` and the probability",
@@ -182,6 +195,10 @@ CANNOT_RANK = Mistake(
     "the space holds {graphs}, and the data tie their edges too closely to rank them exactly",
     "`--top 0` only counts them, and `tbci query` gives each edge's probability",
 )
+UNCONVERGED = Mistake(
+    "only some of the sampler's runs found a hypothesis that allows the data",
+    "try fewer unknowns, or forms with more noise",
+)
 TOO_COSTLY = Mistake("an exact answer {size}, which is too much", "{hint}")
 
 # Networks and output
@@ -194,6 +211,72 @@ STATE_COUNT = Mistake(
 BIF_ROW_LENGTH = Mistake("the number of {what} in this row is {count}, but has to be {wanted}")
 MISSING_BIF_ROW = Mistake("the table of {name} has no row `{row}`", "add it, or a `default` row")
 NO_PROBABILITIES = Mistake("{name} has no probabilities", "add `probability ( {name} ) {{ ... }}`")
+NOT_A_NETWORK = Mistake("this theory can't be written as a network: {reason}", "{hint}")
+WHICH_CONDITION = Mistake("`--condition` has to name one of the theory's conditions", "{hint}")
+UNIFORM_INPUTS = Mistake(
+    "a network gives every variable probabilities, so these given atoms get even ones: {atoms}",
+    severity="note",
+)
+CANNOT_DRAW = Mistake("can't draw {what}", "{hint}")
+UNWRITABLE = Mistake("can't write `{name}`: {reason}")
+OVERWRITES_INPUT = Mistake("`{name}` is an input, so it won't be overwritten", "pick another name")
+
+# Analyses
+
+BAD_OPTION = Mistake("`{text}` isn't {what}", "{hint}")
+CANNOT_VARY = Mistake("`{name}` can't be varied: {why}")
+NO_RATINGS = Mistake("{what}, so there is nothing to fit", "{hint}")
+NO_SUCH_GROUP = Mistake(
+    "`{name}` doesn't group the conditions", "give a `by` column, or `condition` for the blocks"
+)
+RATINGS_LEFT_OUT = Mistake(
+    "{count:,} of {total:,} ratings are left out, since {why}", severity="warning"
+)
+NOT_IDENTIFIED = Mistake(
+    "the ratings don't identify {name}{where}: {why}",
+    "fix it with `--set`, or add conditions where it makes a difference of its own",
+    "warning",
+)
+AT_BOUND = Mistake(
+    "the estimate of {name} is at an end of its range{where}, so its interval is rough",
+    severity="note",
+)
+NOT_CONVERGED = Mistake(
+    "the search was still improving when it stopped{where}",
+    "narrow the ranges, or free fewer params",
+    "warning",
+)
+SAMPLED_FIT = Mistake(
+    "the answers are sampled, so the estimates carry that noise and their intervals leave it out",
+    "lower `--tolerance`, or try `--method exact`",
+    "warning",
+)
+NOT_COMPARABLE = Mistake("`{first}` and `{second}` can't be compared: {why}", "{hint}")
+MAXIMISED_EVIDENCE = Mistake(
+    "with `estimate mle`, the evidence is the highest likelihood, which favours a flexible theory",
+    severity="note",
+)
+NO_POSTERIOR = Mistake("there is no posterior to start from: {why}")
+NOT_ARRANGED = Mistake(
+    "a trial that is yet to be run can only have its given atoms set, and its interventions",
+    "to set an atom that has a form, write `do(...)`",
+)
+NOT_A_TARGET = Mistake(
+    "information is measured about a plain `P(...)`", "for a number, ask as in `P(w > 0.5)`"
+)
+TOO_MANY_CANDIDATES = Mistake(
+    "there are more than {limit:,} trials to choose among",
+    "list some with `--try`, or lower `--most-on` or `--interventions`",
+)
+CANNOT_DESIGN = Mistake(
+    "a trial's outcomes and the unknowns have too many combinations to sum exactly",
+    "ask `--about` a few propositions, or `--measure` fewer atoms",
+)
+NO_SCHEDULER = Mistake("can't reach a Dask scheduler at `{address}`: {reason}")
+WORKERS_FAILED = Mistake(
+    "the workers couldn't finish a job: {reason}",
+    "each needs enough memory, and this version of tbci",
+)
 
 # Tables
 
@@ -222,6 +305,9 @@ BAD_COLUMN = Mistake("a column maps to an atom, `do(ATOM)`, `do` or `count`", "{
 COLUMN_COUNT = Mistake(
     "{name} is read from exactly {count} of a table's columns",
     "a point takes two, and anything else one; give each header its own `column` statement",
+)
+POINT_COLUMNS = Mistake(
+    "{column} names a point, which takes two columns", 'map them as in `column "x", "y" = ...`'
 )
 BAD_CELL = Mistake("`{text}` in {column} isn't {want}", "{hint}")
 EMPTY_CELL = Mistake("{column} needs a value here: {why}")

@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import gc
 import os
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias, TypeVar
 
@@ -16,39 +14,28 @@ from tbci.compiler.ontology import quoted
 from tbci.compiler.program import Files, Program
 from tbci.data.readers import SUFFIXES, snapshot
 from tbci.diagnostics import Source
-from tbci.inference.grid import TooCostly
 from tbci.inference.planner import Solver
-from tbci.results import Answers, Space
+from tbci.results import Answers, Network, Space
 from tbci.study.answering import answer
 from tbci.study.conditions import Study
+from tbci.study.guard import diagnosed
+from tbci.study.origin import Origin, inputs_of
 from tbci.study.workspace import Workspace
 from tbci.syntax import tree
 from tbci.syntax.parser import parse
 
 if TYPE_CHECKING:
+    from concurrent.futures import Executor
+
+    from tbci.model.terms import Array
     from tbci.study.report import Report
+    from tbci.workbench import Workbench
 
 S = TypeVar("S")
 Method: TypeAlias = Literal["auto", "exact", "sample"]
 PathLike: TypeAlias = "str | os.PathLike[str]"
 
 _EVERY_EDGE = "P(* -> *)"
-
-
-@contextmanager
-def _diagnosed() -> Iterator[None]:
-    """Infinities are ordinary in log space, and running out of room is the input's doing."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)  # compiling makes many objects and frees few, so sweeps are wasted
-    try:
-        with np.errstate(all="ignore"):
-            yield
-    except RecursionError:
-        raise mistakes.TOO_DEEP.at(None, limit=limits.NESTING) from None
-    except TooCostly as refusal:
-        raise refusal.diagnosis(None) from None
-    finally:
-        gc.set_threshold(*thresholds)
 
 
 class Theory:
@@ -61,7 +48,7 @@ class Theory:
     def add(self, statements: str, *, name: str = "<statements>") -> Theory:
         """With more statements, as a file that uses this theory would hold them."""
         program, files, _ = self._study
-        with _diagnosed():
+        with diagnosed():
             return self._with(program.with_source(Source(name, statements), files))
 
     def set(self, *assignments: str, **values: object) -> Theory:
@@ -88,7 +75,7 @@ class Theory:
         """
         program, files, _ = self._study
         if isinstance(data, str) and not (os.path.isfile(data) or data.lower().endswith(SUFFIXES)):
-            with _diagnosed():
+            with diagnosed():
                 return self._with(
                     program.with_source(Source("<observe>", data), files, keyword="observe")
                 )
@@ -106,42 +93,92 @@ class Theory:
         return self._with(program.adding([statement._replace(frame=table)]))
 
     def query(
-        self, *queries: str, method: Method = "auto", tolerance: float = 0.01, seed: int = 0
+        self,
+        *queries: str,
+        method: Method = "auto",
+        tolerance: float = 0.01,
+        seed: int = 0,
+        executor: Executor | None = None,
     ) -> Answers:
         """Answers the queries, or the theory's own, or with none anywhere `P(* -> *)`."""
-        if not queries and not self._study.program.has_queries():
-            queries = (_EVERY_EDGE,)
-        asked = [
-            query
-            for text in queries
-            for query in _only(tree.Query, Source("<query>", text), "query")
-        ]
-        with _diagnosed():
-            return Answers(
-                *answer(
-                    self._workspace, asked if queries else None, _solver(method, tolerance, seed)
-                )
-            )
+        if executor is not None:
+            bench = self.workbench(*queries, method=method, tolerance=tolerance, seed=seed)
+            return bench.answers(executor)
+        asked, solver = self._asked(queries), _solver(method, tolerance, seed)
+        with diagnosed():
+            origin = Origin(self._workspace, solver, asked)
+            return Answers(*answer(self._workspace, asked, solver), origin)
+
+    def workbench(
+        self, *queries: str, method: Method = "auto", tolerance: float = 0.01, seed: int = 0
+    ) -> Workbench:
+        """What analyses are built on, such as answers for many values of some params at once."""
+        from tbci.workbench import Workbench
+
+        return Workbench(self._workspace, self._asked(queries), _solver(method, tolerance, seed))
+
+    def _asked(self, queries: Sequence[str]) -> list[tree.Query] | None:
+        """None stands for the theory's own."""
+        if not queries and self._study.program.has_queries():
+            return None
+        sources = [Source("<query>", text) for text in queries or [_EVERY_EDGE]]
+        return [query for source in sources for query in _only(tree.Query, source, "query")]
 
     def space(self, top: int | None = 20) -> Space:
         """Counts each condition's distinct graphs, and lists the most probable: None lists all."""
         from tbci.study.space import explore
 
-        with _diagnosed():
-            return Space(*explore(self._workspace, top, Solver(limits.OPERATIONS)))
+        with diagnosed():
+            solver = Solver(limits.OPERATIONS)
+            return Space(*explore(self._workspace, top, solver), Origin(self._workspace, solver))
+
+    def convert(
+        self, path: PathLike | None = None, *, to: str | None = None, condition: str | None = None
+    ) -> Network:
+        """The most probable graph with its posterior-mean tables, as "bif", "theory" or "dot".
+
+        `to` is by default what `path` ends in, or else "theory" for a BIF file, and "bif".
+        """
+        from tbci.formats.networks import convert
+
+        with diagnosed():
+            return Network(*convert(self._workspace, path, to, condition))
+
+    def draws(
+        self, *quantities: str, n: int = 1000, condition: str | None = None, seed: int = 0
+    ) -> dict[str, Array]:
+        """Posterior draws of each quantity by itself. One is written as inside `mean(...)`."""
+        from tbci.study.samples import draws
+
+        if n < 1:
+            raise ValueError(f"n has to be 1 or more, not {n}")
+        asked = self._asked([f"mean({quantity})" for quantity in quantities]) if quantities else []
+        with diagnosed():
+            origin = Origin(self._workspace, _solver("auto", 0.01, seed), asked)
+            return draws(origin, condition, n, seed)
+
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that it reads, which no output may overwrite."""
+        return inputs_of(self._study)
+
+    def _repr_html_(self) -> str:
+        from tbci.formats import html
+
+        return html.theory(self._study)
 
     def check(self) -> Report:
         """Raises any mistake. Otherwise, says what was understood and how it would be solved."""
         from tbci.study.report import report
 
-        with _diagnosed():
-            return report(self._workspace, Solver())
+        with diagnosed():
+            return report(self._workspace, _solver("auto", 0.01, 0))
 
     def _with(self, program: Program) -> Theory:
         return Theory(self._study._replace(program=program))
 
     def _checked(self) -> Theory:
-        with _diagnosed():
+        with diagnosed():
             self._workspace.check_names()
         return self
 
@@ -149,7 +186,7 @@ class Theory:
 def load(*names: PathLike, check: bool = True) -> Theory:
     """Reads files or bundled theories. Each later one is read as if it used those before it."""
     program, files = Program(), Files(anywhere=True)
-    with _diagnosed():
+    with diagnosed():
         for name in names:
             program = program.with_file(os.fspath(name), files)
     theory = Theory(Study(program, files))
@@ -173,13 +210,11 @@ def _solver(method: str, tolerance: float, seed: int) -> Solver:
         raise ValueError(f"method is 'auto', 'exact' or 'sample', not {method!r}")
     if not tolerance > 0:
         raise ValueError(f"tolerance has to be above 0, not {tolerance!r}")
-    if method == "sample":
-        raise mistakes.NOT_SUPPORTED.at(None, what="sampled answers")
-    return Solver(limits.OPERATIONS if method == "exact" else limits.QUICK_OPERATIONS)
+    return Solver.of(method, tolerance, seed)
 
 
 def _only(kind: type[S], source: Source, keyword: str | None = None) -> list[S]:
-    with _diagnosed():
+    with diagnosed():
         statements = parse(source, keyword)
     for statement in statements:
         if not isinstance(statement, kind):

@@ -85,7 +85,8 @@ class Compilation:
                     self.entities.chances(kind)
         errors.raise_any()
         for predicate in self.ontology.predicates.values():
-            model.atoms += self.entities.atoms(predicate).values()
+            for atom in self.entities.atoms(predicate).values():
+                model.atoms += filter(None, (atom, atom.partner))
         for index, atom in enumerate(model.atoms):
             atom.index = index
         for constraint, code in self._constraints:
@@ -98,6 +99,7 @@ class Compilation:
         model.constraints += self.entities.declared_subtypes()
         forms.ground_forms(self._forms, self, errors)
         errors.raise_any()
+        self._link_coordinates()
         self._settle_loops()
         return model
 
@@ -138,6 +140,17 @@ class Compilation:
         if constraint.keyword == "require":
             parts = args_of(value, ops.and_) or (value,)
             self._required += [part for part in parts if isinstance(part, Term)]
+
+    def _link_coordinates(self) -> None:
+        """An edge to or from a point is one to or from both of its coordinates."""
+        for atom in self.model.atoms if any(atom.partner for atom in self.model.atoms) else ():
+            atom.causes |= {
+                c.partner: edge
+                for c, edge in atom.causes.items()
+                if c.partner and c.partner is not atom
+            }
+            if atom.partner and not atom.given:
+                atom.partner.causes = atom.causes | {atom: 1.0}
 
     def _settle_loops(self) -> None:
         statements = self.program.of_kind(tree.Constraint)

@@ -10,6 +10,7 @@ from tbci.model.graphs import cycle_through, strong_components
 from tbci.model.ground import Model
 from tbci.model.noisy_or import NoisyOr
 from tbci.model.terms import args_of, leaves
+from tbci.model.times import FirstArrival
 
 
 def order_atoms(model: Model) -> list[tuple[Atom, ...]]:
@@ -26,7 +27,8 @@ def order_atoms(model: Model) -> list[tuple[Atom, ...]]:
 def check_loop(loop: tuple[Atom, ...], rules: Rules) -> None:
     for effect in loop:
         for cause in effect.causes:
-            if cause.loop is loop and (reason := _objection(cause, effect)):
+            is_stated = (cause, effect) in rules.makers
+            if cause.loop is loop and is_stated and (reason := _objection(cause, effect)):
                 cycle = " -> ".join(atom.name for atom in cycle_through(cause, effect))
                 span = rules.makers[cause, effect][0].rule.span
                 raise mistakes.CYCLE.at(span, cycle=cycle, reason=reason)
@@ -34,9 +36,14 @@ def check_loop(loop: tuple[Atom, ...], rules: Rules) -> None:
 
 def _objection(cause: Atom, effect: Atom) -> str | None:
     """Why the edge can't lie on a cycle: a least fixed point needs causes that only ever help."""
-    if not isinstance(effect.form, NoisyOr):
-        return f"{effect.name} is not a `noisy_or`"
     read = cause.read()
+    if isinstance(effect.form, FirstArrival):
+        terms = [t for a in effect.form.attempts.values() for t in (a.power, *a.delay.params)]
+        return (
+            f"a strength or delay reads {cause.name}" if read in leaves(ops.add(*terms)) else None
+        )
+    if not isinstance(effect.form, NoisyOr):
+        return f"{effect.name} is not a `noisy_or` or a `first_arrival`"
     for entry in effect.form.causes.values():
         if read in leaves(entry.power):
             return f"a strength reads {cause.name}"

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 from tbci import limits, mistakes
 from tbci.compiler import expressions, laws
 from tbci.compiler.ontology import Kind, Predicate, quoted
-from tbci.compiler.scope import NUMBER, Env, Scope, whole_number
+from tbci.compiler.scope import NUMBER, Env, Scope, known, whole_number
 from tbci.diagnostics import Span
 from tbci.model import ops
-from tbci.model.atoms import Atom
-from tbci.model.distributions import PROBABILITY, Finite, Range
+from tbci.model.atoms import Atom, Domain
+from tbci.model.distributions import POSITIVE, PROBABILITY, Finite, Range
 from tbci.model.terms import Expr, Term, bounds
 
 if TYPE_CHECKING:
@@ -106,16 +106,23 @@ class Entities:
                 return expressions.select(arg, [filler if o is None else o for o in options])
         return value(tuple(map(int, args)))  # type: ignore[arg-type]
 
+    def domain(self, predicate: Predicate) -> Domain:
+        if (node := predicate.resolution) is None:
+            return predicate.domain
+        scope = Scope(self._unit, "a time's resolution", {})
+        tick = expressions.checked(node, scope, scope.place, POSITIVE).run(Env({}))
+        return predicate.domain._replace(tick=known(tick, node.span, scope.place))
+
     def atoms(self, predicate: Predicate) -> dict[Index, Atom]:
         if predicate not in self._atoms:
-            name, kinds = predicate.name, predicate.kinds
+            name, kinds, domain = predicate.name, predicate.kinds, self.domain(predicate)
             hidden = any(kind.root.hidden for kind in kinds)
             self._atoms[predicate] = {
-                index: Atom(
-                    self.spell(name, kinds, index), predicate.domain, predicate.given, hidden
-                )
+                index: Atom(self.spell(name, kinds, index), domain, predicate.given, hidden)
                 for index in self.indices(kinds, predicate.span)
             }
+            for atom in self._atoms[predicate].values() if domain.kind == "point" else ():
+                atom.partner = Atom(f"y of {atom.name}", Domain("y"), atom.given, hidden)
             self.about.update((a, (predicate, i)) for i, a in self._atoms[predicate].items())
         return self._atoms[predicate]
 
@@ -170,9 +177,9 @@ class Entities:
             finally:
                 del self._slots[root]
             self._slots[root] = slots
-        if (known := self._slots[root]) is None:
+        if (found := self._slots[root]) is None:
             raise mistakes.CIRCULAR.at(root.span, name=root.name)
-        return known
+        return found
 
     def _new_slots(self, root: Kind) -> list[Expr]:
         assert root.hidden

@@ -30,7 +30,9 @@ class Match(NamedTuple):
 
 
 class CheckedEntry:
-    def __init__(self, entry: tree.Entry, scope: Scope) -> None:
+    def __init__(self, entry: tree.Entry, scope: Scope, any_type: bool) -> None:
+        """With `any_type`, a cause may be an atom that isn't true or false."""
+        self._any_type = any_type
         self.entry = entry
         self.is_background = len(entry.keys) == 1 and entry.keys[0].span.text == "background"
         keys = () if self.is_background else entry.keys
@@ -39,6 +41,7 @@ class CheckedEntry:
             self._kinds = {}
         self.scope = scope.declaring({name: kind.type for name, kind in self._kinds.items()})
         self._keys = [self._key(key) for key in keys]
+        self.type = self._keys[0].type if self._keys else TRUTH
         self._where = entry.where and expressions.expect(entry.where, self.scope, TRUTH)
         params = scope.unit.ontology.params
         self._switched = bool(entry.where) and any(
@@ -47,6 +50,13 @@ class CheckedEntry:
 
     def _key(self, key: tree.Node) -> Code:
         predicates = self.scope.unit.ontology.predicates
+        if self._any_type and isinstance(key, tree.Call) and key.name in predicates:
+            type_, atoms = (
+                expressions.expression(key, self.scope).type,
+                names.over_atoms(key, self.scope),
+            )
+            if type_ != TRUTH and len(self.entry.keys) == 1:
+                return Code(type_, lambda env: atoms(env, Atom.read))
         code = (
             expressions.expect(key, self.scope, TRUTH)
             if not names.is_new(key, self.scope)
@@ -58,6 +68,14 @@ class CheckedEntry:
             hint = nearest(key.span.text, ["background", *predicates], "a cause is an atom")
             raise mistakes.NOT_A_CAUSE.at(key.span, text=key.span.text, hint=hint)
         return code
+
+    def allow(self, prevents: bool = False, delay: bool = False) -> None:
+        if self.entry.delay and not delay:
+            hint = "a delay follows a cause in `first_arrival`"
+            raise mistakes.MISPLACED.at(self.entry.delay.span, text="after", hint=hint)
+        if self.entry.prevents and not prevents:
+            hint = "a preventer belongs in `noisy_or`"
+            raise mistakes.MISPLACED.at(self.entry.span, text="prevents", hint=hint)
 
     def matches(self, effect: Atom, env: Env) -> Iterator[Match]:
         assert env.reads is not None
@@ -84,15 +102,18 @@ class CheckedEntry:
             found = [leaf for leaf in leaves(present) if isinstance(leaf, Read)]
             atoms = tuple(read.atom for read in sorted(found, key=age))
             linked = ops.and_(picked, *[effect.causes.get(atom, 0.0) for atom in atoms])
-            if linked != 0 and present != 0:
+            if present != 0:
                 yield atoms, present, linked
 
     def _among(self, effect: Atom) -> list[list[int]] | None:
         """For each variable, the entities that could make the cause one of the effect's."""
         entities, predicates = self.scope.unit.entities, self.scope.unit.ontology.predicates
         options: dict[str, list[int]] = {}
-        for call in tree.nodes_in(self.entry.keys if self._kinds else None, tree.Call):
-            for place, arg in enumerate(call.args if call.name in predicates else ()):
+        calls = tree.nodes_in(self.entry.keys if self._kinds else None, tree.Call)
+        atoms = [call for call in calls if call.name in predicates]
+        # A conjunction reads each of its atoms, even where another of them has no edge.
+        for call in atoms if len(atoms) == 1 else ():
+            for place, arg in enumerate(call.args):
                 if (kind := self._kinds.get(arg.span.text)) and arg.span.text not in options:
                     causes = entities.indices_among(predicates[call.name], effect.causes)
                     found = {index[place] for index in causes}
@@ -115,12 +136,12 @@ def alternatives(present: Expr) -> Iterator[tuple[Expr, Expr]]:
     yield present, 1.0
 
 
-def checked_entries(body: tree.Drawn, scope: Scope) -> list[CheckedEntry]:
+def checked_entries(body: tree.Drawn, scope: Scope, any_type: bool = False) -> list[CheckedEntry]:
     expressions.check_arity(body.call, [])
     errors, entries = Errors(), []
     for entry in body.entries or ():
         with errors:
-            entries.append(CheckedEntry(entry, scope))
+            entries.append(CheckedEntry(entry, scope, any_type))
     errors.raise_any()
     backgrounds = [
         entry.entry for entry in entries if entry.is_background and not entry.entry.where
@@ -140,9 +161,7 @@ def noisy_or(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Callable[[
         raise mistakes.NEEDS_BACKGROUND.at(body.span, form=name)
     strengths = []
     for entry in entries:
-        if entry.entry.delay:
-            hint = "a delay belongs in `first_arrival`"
-            raise mistakes.MISPLACED.at(entry.entry.delay.span, text="after", hint=hint)
+        entry.allow(prevents=True)
         what = "the background" if entry.is_background else "a strength"
         strengths.append(expressions.checked(entry.entry.value, entry.scope, what, PROBABILITY))
 

@@ -40,7 +40,8 @@ def spell_value(atom: Atom, value: Expr) -> str:
     if atom.domain.kind == "boolean":
         return atom.name if value else f"not {atom.name}"
     labels = atom.domain.labels
-    return f"{atom.name} = {quoted(labels[int(value)]) if labels else format(value, 'g')}"
+    shown = quoted(labels[int(value)]) if labels else f"{value * (atom.domain.tick or 1):g}"
+    return f"{atom.name} = {shown}"
 
 
 def conditions(
@@ -72,6 +73,8 @@ def conditions(
                     if seen[0].given:
                         raise mistakes.SET_BOTH_WAYS.at(span, atom=seen[0].name)
                     rest.append((0.0, span))
+                elif seen[0].domain.kind == "count":
+                    names.stored(seen[0].domain, seen[1], span)
         for part, span in rest:
             check_not_given(part, [*values, *forced], span)
         return Evidence(world, tuple(values.items()), tuple(part for part, _ in rest if part != 1))

@@ -24,6 +24,7 @@ from tbci.diagnostics import TheoryError, listed, nearest
 from tbci.model import ops
 from tbci.model.distributions import Range
 from tbci.model.terms import Expr, Term
+from tbci.model.times import tick_of
 from tbci.syntax import tree
 
 _ARITHMETIC: dict[str, Callable[..., Expr]] = {
@@ -73,7 +74,8 @@ def expect(node: tree.Node, scope: Scope, wanted: Type) -> Code:
 
 def convert(code: Code, wanted: Type, node: tree.Node) -> Code:
     have = code.type
-    if have == wanted or (have == TRUTH and wanted == NUMBER):
+    numeric = wanted.name in ("number", "time") and have.name in ("number", "time", "truth")
+    if have == wanted or numeric:
         return code
     if wanted == TRUTH and isinstance(node, tree.Number) and node.value in (0, 1):
         return Code(TRUTH, code.run)
@@ -279,6 +281,13 @@ def _comparison(node: tree.Operation, scope: Scope) -> Code:
     cells = tree.is_call(left, "cell") and tree.is_call(right, "cell")
     codes = _alike(left, right, scope, TEXT if cells and is_equality else None)
     type_ = codes[0].type
+    if clock := type_.clock or codes[1].type.clock:  # a time counts as the tick that it falls in
+
+        def in_ticks(*times: Expr) -> Expr:
+            tick = scope.unit.entities.domain(clock).tick
+            return compare(*[tick_of(time, tick) for time in times])
+
+        return _applied(TRUTH, in_ticks, codes)
     if type_ != TEXT and not type_.shape:
         return _applied(TRUTH, compare, codes)
     if not is_equality:

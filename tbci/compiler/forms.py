@@ -5,17 +5,19 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tbci import mistakes
 from tbci.compiler import expressions, laws, names
+from tbci.compiler.arrivals import first_arrival
 from tbci.compiler.constants import constant_table
-from tbci.compiler.entries import noisy_or
+from tbci.compiler.entries import checked_entries, noisy_or
 from tbci.compiler.ontology import Predicate
 from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, known
 from tbci.diagnostics import Errors, Span, listed
 from tbci.model import ops
 from tbci.model.atoms import Atom
+from tbci.model.composites import Mixture
 from tbci.model.dirichlet import Generic, Table
 from tbci.model.distributions import (
     POSITIVE,
@@ -26,9 +28,10 @@ from tbci.model.distributions import (
     certainly,
     coin,
 )
-from tbci.model.forms import Drawn, Either, Form
-from tbci.model.noisy_or import NoisyOr, either_noisy_or
+from tbci.model.forms import Drawn, Either, Form, Mechanism
+from tbci.model.planar import Planar, as_planar
 from tbci.model.terms import Expr, Term
+from tbci.model.times import in_ticks
 from tbci.syntax import tree
 
 if TYPE_CHECKING:
@@ -74,6 +77,12 @@ def ground_forms(forms: Sequence[CheckedForm], unit: Compilation, errors: Errors
             for atom, bindings in matched:
                 reads: set[Atom] = set()
                 atom.form = form.ground(atom, Env(bindings, effect=atom, reads=reads, masked=True))
+                if atom.partner:
+                    point = as_planar(atom.form.distribution({}))
+                    atom.form, atom.partner.form = (
+                        Drawn(point.first),
+                        Drawn(point.second(atom.read())),
+                    )
                 if unread := next((cause for cause in atom.causes if cause not in reads), None):
                     raise mistakes.UNREAD_EDGE.at(span, cause=unread.name, effect=atom.name)
     errors.raise_any()
@@ -91,7 +100,7 @@ def _body(body: tree.Body, scope: Scope, predicate: Predicate) -> Grounder:
         return constant_table(body, scope)
     if isinstance(body, tree.Function):
         value = expressions.expect(body.value, scope, predicate.type).run
-        return lambda atom, env: _drawn(certainly(value(env)), atom, env, scope, body.span, False)
+        return lambda atom, env: _drawn(_fixed(value(env)), atom, env, scope, body.span, False)
     name = body.call.name
     check, has_entries = _NAMED_FORMS.get(name, (_own_form, False))
     if has_entries and body.entries is None:
@@ -100,6 +109,12 @@ def _body(body: tree.Body, scope: Scope, predicate: Predicate) -> Grounder:
     if body.entries is not None and not has_entries:
         raise mistakes.NO_ENTRIES.at(body.span, name=name)
     return ground
+
+
+def _fixed(value: Any) -> Distribution:
+    if isinstance(value, tuple):
+        return Planar(certainly(value[0]), lambda _: certainly(value[1]))
+    return certainly(value)
 
 
 def _either(body: tree.Either, scope: Scope, predicate: Predicate) -> Grounder:
@@ -115,8 +130,8 @@ def _either(body: tree.Either, scope: Scope, predicate: Predicate) -> Grounder:
         )
         if not isinstance(holds, Term):
             return then if holds else otherwise
-        if isinstance(then, NoisyOr) and isinstance(otherwise, NoisyOr):
-            return either_noisy_or(holds, then, otherwise)
+        if isinstance(then, Mechanism) and isinstance(otherwise, type(then)):
+            return then.gated(holds, otherwise)
         return Either(holds, then, otherwise)
 
     return ground
@@ -131,18 +146,51 @@ def _own_form(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
 def _drawn(
     distribution: Distribution, atom: Atom, env: Env, scope: Scope, span: Span, noisy: bool
 ) -> Form:
-    """The form that draws a finite atom from a distribution over the values that it reads as."""
+    """The form that draws an atom from a distribution over the values that it reads as."""
     domain, outcomes = atom.domain, distribution.outcomes()
     scope.unit.note_uses(distribution.params, env.guard)
+    if domain.kind == "count" and not distribution.discrete:
+        raise mistakes.NOT_A_COUNT.at(span, atom=atom.name)
+    if not domain.size:
+        return Drawn(in_ticks(distribution, domain.tick) if domain.tick else distribution, noisy)
     if outcomes and outcomes[0] == domain.numbers:
         return Drawn(Finite(*outcomes[1]), noisy)
     logs = [distribution.log_prob(number) for number in domain.numbers]
     if domain.kind == "numbered":
         what = f"the probability that this gives {listed(domain.labels, last='or')}"
-        total = ops.add(*map(ops.exp, logs)) if outcomes or distribution.whole else 0.0
+        total = ops.add(*map(ops.exp, logs)) if distribution.discrete else 0.0
         total = scope.unit.in_range(total, what, _ABOUT_ONE, span, env.guard)
         logs = [ops.sub(log_p, ops.log(total)) for log_p in logs]
     return Drawn(Finite(*logs), noisy)
+
+
+def _mixture(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
+    entries = checked_entries(body, scope, any_type=True)
+    if not any(entry.is_background and not entry.entry.where for entry in entries):
+        raise mistakes.NEEDS_BACKGROUND.at(body.span, form="mixture")
+    codes = []
+    for entry in entries:
+        entry.allow()
+        code = laws.law(entry.entry.value, entry.scope, predicate.type)
+        expressions.convert(code, predicate.type, entry.entry.value)
+        codes.append(code)
+
+    def ground(atom: Atom, env: Env) -> Form:
+        causes, backgrounds = list[tuple[Expr, Distribution]](), list[Distribution]()
+        for entry, code in zip(entries, codes, strict=True):
+            for match in entry.matches(atom, env):
+                if entry.is_background:
+                    backgrounds.append(code.run(match.env))
+                else:
+                    acts = ops.and_(match.gate, match.present if entry.type == TRUTH else 1.0)
+                    causes.append((acts, code.run(match.env)))
+        acting = [acts for acts, _ in causes]
+        number = ops.maximum(ops.add(*acting), 1.0)
+        logs = [ops.log1m(ops.or_(*acting)), *[ops.log(ops.div(acts, number)) for acts in acting]]
+        mixture = Mixture(logs, [backgrounds[0], *[law for _, law in causes]])
+        return _drawn(mixture, atom, env, scope, body.span, True)
+
+    return ground
 
 
 def _generic(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
@@ -247,6 +295,8 @@ def _table_row(
 _NAMED_FORMS: dict[str, tuple[Callable[[tree.Drawn, Scope, Predicate], Grounder], bool]] = {
     "noisy_or": (noisy_or, True),
     "noisy_and_not": (noisy_or, True),
+    "mixture": (_mixture, True),
+    "first_arrival": (first_arrival, True),
     "generic": (_generic, False),
     "table": (_table, True),
 }

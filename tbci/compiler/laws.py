@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from tbci import mistakes
 from tbci.compiler import expressions
-from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, Type, constant
+from tbci.compiler.scope import MATRIX, NUMBER, POINT, TRUTH, Code, Env, Scope, Type, constant
 from tbci.diagnostics import nearest
 from tbci.model import distributions, ops
+from tbci.model.composites import Truncated, either
 from tbci.model.distributions import (
     FAMILIES,
     NON_NEGATIVE,
@@ -17,9 +19,10 @@ from tbci.model.distributions import (
     PROBABILITY,
     Among,
     Distribution,
-    Truncated,
+    Range,
     Uniform,
 )
+from tbci.model.planar import InverseWishart, Planar, planar_normal, regression_of
 from tbci.model.terms import Expr
 from tbci.syntax import tree
 
@@ -33,6 +36,13 @@ def law(node: tree.Node, scope: Scope, wanted: Type | None, others: Sequence[str
     name = node.name if isinstance(node, tree.Call | tree.Aggregate) else node.span.text
     if isinstance(node, tree.Aggregate) and name == "choice":
         return _choice_over(node, scope)
+    if (
+        isinstance(node, tree.Call)
+        and name in _PLANAR
+        and node.args
+        and expressions.expression(node.args[0], scope).type.shape
+    ):
+        return _PLANAR[name](node, scope)
     if isinstance(node, tree.Call) and name in FAMILIES:
         return _family(node, scope)
     if isinstance(node, tree.Call) and name in _SPECIAL:
@@ -52,7 +62,7 @@ def _conditional(node: tree.Operation, scope: Scope, wanted: Type | None) -> Cod
         holds = test(env)
         first = then.run(env._replace(guard=ops.and_(env.guard, holds)))
         second = otherwise.run(env._replace(guard=ops.and_(env.guard, ops.not_(holds))))
-        return distributions.either(holds, first, second)
+        return either(holds, first, second)
 
     return Code(then.type if then.type == otherwise.type else NUMBER, run)
 
@@ -137,4 +147,56 @@ def _truncated(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
     return Code(NUMBER, run)
 
 
-_SPECIAL = {"bernoulli": _bernoulli, "choice": _choice, "truncated": _truncated}
+def _uniform_point(call: tree.Call, scope: Scope) -> Code:
+    expressions.check_arity(call, ["the lowest corner", "the highest corner"])
+    corners = [expressions.expect(arg, scope, POINT).run for arg in call.args]
+
+    def run(env: Env) -> Distribution:
+        sides = [Uniform(*ends) for ends in zip(*[corner(env) for corner in corners], strict=True)]
+        for side in sides:
+            width = ops.sub(side.params[1], side.params[0])
+            scope.unit.in_range(width, "the width of `uniform`", POSITIVE, call.span, env.guard)
+        return Planar(sides[0], lambda _: sides[1])
+
+    return Code(POINT, run)
+
+
+def _covariance(node: tree.Node, scope: Scope) -> Callable[[Env], tuple[Expr, Expr, Expr]]:
+    matrix = expressions.expect(node, scope, MATRIX).run
+
+    def run(env: Env) -> tuple[Expr, Expr, Expr]:
+        rows = matrix(env)
+        if ops.equal(rows[0][1], rows[1][0]) == 0:
+            raise mistakes.NOT_SYMMETRIC.at(node.span)
+        variance, slope, residual = regression_of(rows)
+        check = partial(scope.unit.in_range, allowed=POSITIVE, span=node.span, guard=env.guard)
+        return (
+            check(variance, "the variance of x"),
+            slope,
+            check(residual, "the variance of y, given x,"),
+        )
+
+    return run
+
+
+def _normal_point(call: tree.Call, scope: Scope) -> Code:
+    expressions.check_arity(call, ["a mean", "a covariance matrix"])
+    mean, spread = expressions.expect(call.args[0], scope, POINT), _covariance(call.args[1], scope)
+    return Code(POINT, lambda env: planar_normal(mean.run(env), *spread(env)))
+
+
+def _inverse_wishart(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
+    expressions.check_arity(call, ["the degrees of freedom", "a scale matrix"])
+    above_one = Range("above 1", 1 + 1e-9, POSITIVE.high)
+    freedom = expressions.checked(call.args[0], scope, "the degrees of freedom", above_one)
+    scale = _covariance(call.args[1], scope)
+    return Code(MATRIX, lambda env: InverseWishart(freedom.run(env), *scale(env)))
+
+
+_PLANAR = {"uniform": _uniform_point, "normal": _normal_point}
+_SPECIAL = {
+    "inverse_wishart": _inverse_wishart,
+    "bernoulli": _bernoulli,
+    "choice": _choice,
+    "truncated": _truncated,
+}

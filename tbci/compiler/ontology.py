@@ -65,6 +65,9 @@ class Predicate:
         self.kinds = kinds
         self.given = statement.given
         self.domain, self.type = _value_type(statement.values)
+        self.resolution: tree.Node | None = None
+        if self.domain.kind == "time" and isinstance(call := statement.values[0], tree.Call):
+            self.resolution, self.type = call.args[0], Type("time", clock=self)
 
 
 def _value_type(values: tuple[tree.Node, ...]) -> tuple[Domain, Type]:
@@ -72,7 +75,10 @@ def _value_type(values: tuple[tree.Node, ...]) -> tuple[Domain, Type]:
         return BOOLEAN, TRUTH
     first = values[0]
     if len(values) == 1 and isinstance(first, tree.Call) and first.name in _OPEN_DOMAINS:
-        raise mistakes.NOT_SUPPORTED.at(first.span, what=f"atoms of type {first.name}")
+        if len(first.args) + len(first.given) != (first.name == "time"):
+            hint = "write count, real, point, or time with its resolution, as in time(0.1)"
+            raise mistakes.BAD_VALUE_TYPE.at(first.span, hint=hint)
+        return Domain(first.name), _OPEN_DOMAINS[first.name]
     numbered = all(isinstance(value, tree.Number) for value in values)
     seen: dict[object, str] = {}
     for value in values:

@@ -9,10 +9,11 @@ from tbci import mistakes
 from tbci.compiler import expressions, laws
 from tbci.compiler.entities import Index
 from tbci.compiler.ontology import Kind
-from tbci.compiler.scope import NUMBER, Code, Env, Scope, Type, known
+from tbci.compiler.scope import NUMBER, POINT, Code, Env, Scope, Type, known
 from tbci.diagnostics import Errors, Span, nearest
 from tbci.model.distributions import POSITIVE
 from tbci.model.partitions import Partition, restaurant
+from tbci.model.planar import draw_point
 from tbci.syntax import tree
 
 if TYPE_CHECKING:
@@ -154,4 +155,6 @@ class Params:
             raise mistakes.NOT_SET.at(param.span, name=name)
         env = Env({i.variable: float(e) for i, e in zip(param.indices, index, strict=True)})
         value = checked.definition.run(env)
-        return value.draw(name) if param.random else value
+        if not param.random:
+            return value
+        return draw_point(value, name) if checked.type == POINT else value.draw(name)

@@ -16,7 +16,7 @@ from tbci.syntax import tree
 
 if TYPE_CHECKING:
     from tbci.compiler.compilation import Compilation
-    from tbci.compiler.ontology import Kind
+    from tbci.compiler.ontology import Kind, Predicate
 
 
 class Type(NamedTuple):
@@ -26,6 +26,8 @@ class Type(NamedTuple):
     labels: tuple[str, ...] = ()
     kind: Kind | None = None
     shape: tuple[int, ...] = ()
+    clock: Predicate | None = None
+    """For a time, the predicate whose grid it is on."""
 
     def __str__(self) -> str:
         if self.kind:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,8 +19,10 @@ from tbci.diagnostics import listed, nearest
 from tbci.model.atoms import Atom, Domain
 from tbci.model.tallies import distinct_rows
 from tbci.model.terms import Array
+from tbci.model.times import tick_of
 from tbci.syntax import tree
 
+_WANTED = {"count": "a count", "time": "a time, or never"}
 _FORCED_CELL = re.compile(r"do\s*\((.*)\)", re.IGNORECASE)
 
 
@@ -101,34 +103,39 @@ class _Sheet:
     ) -> None:
         self._table, self._entities, self._rows, self._trials = table, entities, rows, trials
         self.columns: dict[Atom, int] = {}
-        places = [self._places(target) for target in layout.targets]
+        targets = [
+            (target, n)
+            for target in layout.targets
+            for n in range(2 if target.predicate.domain.kind == "point" else 1)
+        ]
+        places = [self._places(*each) for each in targets]
         self.values = np.full((trials.max(initial=-1) + 1, len(self.columns)), np.nan)
         self.forced = np.zeros(self.values.shape, bool)
         self.blanks = np.zeros(len(rows))
-        filled = [(t, p) for t, p in zip(layout.targets, places, strict=True) if not t.forces]
-        _check_distinct([target for target, _ in filled], table)
-        for target, place in filled:
-            self._fill(target, place)
-        for target, place in zip(layout.targets, places, strict=True):
+        _check_distinct([target for target in layout.targets if not target.forces], table)
+        by_column: dict[int, list[Array]] = {}
+        for (target, coordinate), place in zip(targets, places, strict=True):
+            if not target.forces:
+                self._fill(target, coordinate, place)
+                for column in target.columns:
+                    by_column.setdefault(column, []).append(place)
+        for (target, _), place in zip(targets, places, strict=True):
             if target.forces:
                 codes, texts = table.column(target.columns[0])
-                self._force(
-                    np.array([_is_set(t) for t in texts], bool)[codes[rows]],
-                    place,
-                    target.columns[0],
-                )
-        if layout.do is not None:
-            by_column = {target.columns[0]: place for target, place in filled}
-            for chosen, column in self._listed(layout.do, by_column):
-                self._force(chosen, by_column[column], layout.do)
+                chosen = np.array(list(map(_is_set, texts)), bool)[codes[rows]]
+                self._force(chosen, place, target.columns[0])
+        for chosen, column in () if layout.do is None else self._listed(layout.do, by_column):
+            for place in by_column[column]:
+                self._force(chosen, place, layout.do or 0)
 
-    def _places(self, target: Target) -> Array:
+    def _places(self, target: Target, coordinate: int) -> Array:
         """For each row, the column of `values` that holds the target's atom."""
         varying = [arg for arg in target.args if isinstance(arg, int)]
         first, kinds = distinct_rows(
             codes_of(self._table, varying, self._rows if varying else np.zeros(1, int))
         )
         atoms = [self._atom(target, self._rows[at] if varying else -1) for at in first]
+        atoms = [(coordinate and atom.partner) or atom for atom in atoms]
         places = np.array([self.columns.setdefault(atom, len(self.columns)) for atom in atoms], int)
         return np.broadcast_to(places[kinds], len(self._rows))
 
@@ -150,8 +157,13 @@ class _Sheet:
             index.append(entity)
         return self._entities.atoms(target.predicate)[tuple(index)]
 
-    def _fill(self, target: Target, places: Array) -> None:
-        table, index, domain = self._table, target.columns[0], target.predicate.domain
+    def _fill(self, target: Target, coordinate: int, places: Array) -> None:
+        table, domain = self._table, self._entities.domain(target.predicate)
+        if coordinate >= len(target.columns):
+            raise table.error(mistakes.POINT_COLUMNS, -1, target.columns[0])
+        index = target.columns[coordinate]
+        if not domain.size:
+            table.check_separators(index)
         codes, texts = table.column(index)
         codes = codes[self._rows]
         wrapped = [_FORCED_CELL.fullmatch(text) for text in texts]
@@ -163,7 +175,11 @@ class _Sheet:
                 table.text(row, index), domain.labels, "an empty or NA cell is unobserved"
             )
             raise table.error(
-                mistakes.BAD_CELL, row, index, want=listed(domain.labels, last="or"), hint=hint
+                mistakes.BAD_CELL,
+                row,
+                index,
+                want=listed(domain.labels, last="or") or _WANTED.get(domain.kind, "a number"),
+                hint=hint,
             )
         blank = np.isnan(values)
         if target.predicate.given and blank.any():
@@ -191,7 +207,7 @@ class _Sheet:
             )
         self.forced[cells] = True
 
-    def _listed(self, index: int, known: dict[int, Array]) -> Iterator[tuple[Array, int]]:
+    def _listed(self, index: int, known: Collection[int]) -> Iterator[tuple[Array, int]]:
         """For each column that a `do` column lists, the rows that list it."""
         table = self._table
         codes, texts = table.column(index)
@@ -235,6 +251,13 @@ def _is_set(text: str) -> bool:
 
 def _value(text: str, domain: Domain) -> float:
     """As the atom holds it: NaN if it is unobserved, and minus infinity if it is no value."""
+    if not domain.size:
+        if domain.tick and text.casefold() in ("never", "inf", "infinity"):
+            return np.inf
+        number = as_number(text)
+        if number == np.inf or (domain.kind == "count" and (number < 0 or number % 1 > 0)):
+            return -np.inf
+        return float(tick_of.compute(number, domain.tick)) if domain.tick else number
     if domain.kind == "boolean":
         value = TRUTH_SPELLINGS.get(text.casefold().replace("−", "-"))
     else:

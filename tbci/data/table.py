@@ -110,6 +110,11 @@ class Table:
         self._numbers: dict[int, Array] = {}
         self._reviewed: set[int] = set()
 
+    def __getstate__(self) -> dict[str, object]:
+        """With every column read, since whatever reads them may not pickle."""
+        columns = list(map(self.column, range(len(self.headers))))
+        return vars(self) | {"_read_column": columns.__getitem__}
+
     def column(self, index: int) -> Column:
         if index not in self._columns:
             self._columns[index] = self._read_column(index)
@@ -150,14 +155,14 @@ class Table:
         codes, texts = self.column(index)
         if index not in self._numbers:
             self._numbers[index] = np.array([as_number(text) for text in texts], float)
-            self._check_separators(index)
+            self.check_separators(index)
         values: Array = self._numbers[index][codes[rows]]
         if (wrong := np.isinf(values)).any():
             row = rows[wrong.argmax()]
             raise self.error(mistakes.BAD_CELL, row, index, want="a number", hint="")
         return values
 
-    def _check_separators(self, index: int) -> None:
+    def check_separators(self, index: int) -> None:
         """1,250 is over a thousand in one country and under two in another."""
         codes, texts = self.column(index)
         for mark in ",." if self._delimiter == ";" else ",":

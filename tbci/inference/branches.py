@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from functools import cached_property
 
@@ -9,16 +10,25 @@ import numpy as np
 
 from tbci.inference.grid import STEP_COST
 from tbci.inference.joint import Joint, counted
-from tbci.inference.plan import Plan, Planner, Whole, outline
+from tbci.inference.plan import Plan, Planner, Want, Whole, outline
 from tbci.inference.tensors import log_sum
 from tbci.model import ops
-from tbci.model.terms import CASE, Array, Var, evaluate, leaves, subterms, variables
+from tbci.model.terms import (
+    CASE,
+    Array,
+    Expr,
+    Substitution,
+    Var,
+    evaluate,
+    leaves,
+    variables,
+)
+
+_TYPICAL_NODES = 16
 
 
 class ByCase(Plan):
     """Solves the cases in groups of like size, so that none gets a finer grid than it needs."""
-
-    precise = False
 
     def __init__(self, joint: Joint, cases: int, groups: int, planner: Planner) -> None:
         amounts = [n for n in counted(joint.factors).values() if leaves(n) == {CASE}]
@@ -40,9 +50,12 @@ class ByCase(Plan):
     def solve(self) -> Array:
         return self._gathered([plan.total for plan in self._plans])
 
-    def shortcut(self, extra: Joint) -> Array:
+    def sharp_total(self, want: Want) -> Array:
+        return self._gathered([plan.sharp_total(want) for plan in self._plans])
+
+    def shortcut(self, extra: Joint, want: Want) -> Array:
         pairs = zip(self._groups, self._plans, strict=True)
-        return self._gathered([plan.weigh(self._of(group, extra)) for group, plan in pairs])
+        return self._gathered([plan.weigh(self._of(group, extra), want) for group, plan in pairs])
 
     def describe(self) -> list[str]:
         cases = sum(map(len, self._groups))
@@ -51,23 +64,33 @@ class ByCase(Plan):
         )
 
 
+def _bits(factor: Expr) -> float:
+    return sum(math.log2(var.size or _TYPICAL_NODES) for var in variables([factor]))
+
+
 def switch_of(joint: Joint) -> Var | None:
-    """The finite variable that most often decides which other variables a term reads."""
-    votes: Counter[Var] = Counter()
-    for term in subterms(joint.flat()):
-        if term.op is ops.select or term.op is ops.where:
-            options = {leaves(option) for option in term.args[1:]}
-            if len(options) > 1:
-                for var in variables(term.args[:1]):
-                    if var.size and var in joint.priors:
-                        votes[var] += len(term.leaves) - min(map(len, options))
-    return max(votes, key=lambda var: (votes[var], -var.serial), default=None)
+    """A finite variable whose values each leave the widest factors needing far fewer others."""
+    widest = sorted(joint.terms(), key=_bits, reverse=True)[:3]
+    wide = [t for t in joint.terms() if _bits(t) >= _bits(widest[0]) - 4] if widest else []
+    uses = Counter(
+        var for term in wide for var in variables([term]) if var.size and var in joint.priors
+    )
+
+    def gain(var: Var) -> float:
+        """Whichever of its first and last values helps less, in bits."""
+        changes = [Substitution({var: value}) for value in (0.0, (var.size or 1) - 1.0)]
+        left = max(sum(map(_bits, map(change, widest))) for change in changes)
+        own = sum(math.log2(var.size or 1) for term in widest if var in leaves(term))
+        return sum(map(_bits, widest)) - own - left
+
+    candidates = sorted(uses, key=lambda var: (-uses[var], -(var.size or 0), var.serial))[:6]
+    gains = {var: gain(var) for var in candidates}
+    best = max(gains, key=gains.__getitem__, default=None)
+    return best if best and gains[best] > 0.5 else None
 
 
 class Branch(Plan):
     """Sums over one variable's values, each of which may leave a much simpler problem."""
-
-    precise = False
 
     def __init__(self, joint: Joint, cases: int, var: Var, planner: Planner) -> None:
         self._joint, self._cases, self._var, self._planner = joint, cases, var, planner
@@ -91,9 +114,9 @@ class Branch(Plan):
     def solve(self) -> Array:
         return self._added([plan.total for _, plan in self._branches])
 
-    def shortcut(self, extra: Joint) -> Array:
+    def shortcut(self, extra: Joint, want: Want) -> Array:
         shares = [
-            plan.total + plan.weigh(extra.substituted({self._var: value}))
+            plan.total + plan.weigh(extra.substituted({self._var: value}), want)
             for value, plan in self._branches
         ]
         return np.where(self.total > -np.inf, self._added(shares) - self.total, -np.inf)

@@ -40,3 +40,7 @@ def standard_error(rows: Array) -> Array:
     """The jackknife's, of the first row, from the rest."""
     runs = len(rows) - 1
     return np.asarray(np.sqrt(runs - 1) * np.std(rows[1:], axis=0))
+
+
+class Unconverged(Exception):
+    """The sampler never reached the posterior."""

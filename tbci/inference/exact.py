@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Container, Iterator
+from collections.abc import Container
 
 import numpy as np
 
@@ -12,13 +11,13 @@ from tbci.inference.charts import standardised
 from tbci.inference.degrees import Degrees
 from tbci.inference.families import AcyclicSum
 from tbci.inference.grid import STEP_COST, Grid, Sum, TooCostly
-from tbci.inference.joint import Joint, beta_shapes, counted
-from tbci.inference.plan import Plan, named
+from tbci.inference.joint import Joint, beta_shapes, counted, switched_by
+from tbci.inference.plan import Plan, Want, named
 from tbci.inference.quadrature import Panels, Rule, gauss_rule
 from tbci.inference.tensors import Tensor, aligned, contract
 from tbci.model import ops
 from tbci.model.distributions import Beta
-from tbci.model.terms import CASE, Array, Expr, Substitution, Var, evaluate, leaves, variables
+from tbci.model.terms import CASE, Array, Expr, Var, evaluate, variables
 
 _MOST_DEGREE = 400
 _LIKELY_PANELS = 3
@@ -42,8 +41,6 @@ class Discretised:
     def __init__(self, joint: Joint, cases: int, apart: Container[Var]) -> None:
         self.cases = cases
         self.continuous = [var for var in joint.priors if not var.size]
-        if any(joint.priors[var].whole for var in self.continuous):
-            raise TooCostly(math.inf)
         if self.continuous:
             joint = standardised(joint, cases, _MOST_DEGREE)
             self.continuous = [var for var in joint.priors if not var.size]
@@ -51,28 +48,9 @@ class Discretised:
         self.factors = joint.flat()
         self.degrees = Degrees(cases).of_product(self.factors) if self.continuous else {}
         self.adaptive = [v for v in self.continuous if self.degrees.get(v, 0) > _MOST_DEGREE]
-        self.switches = {var: coin for var, coin in self._switches() if coin not in apart}
-
-    def _switches(self) -> Iterator[tuple[Var, Var]]:
-        """Continuous variables that matter only when a coin is true, such as an edge's strength.
-
-        The two share an axis: one point for the coin false, and one for each node.
-        """
-        uses: dict[Var, list[Expr]] = {}
-        for factor in self.factors if self.continuous else ():
-            for var in variables([factor]):
-                uses.setdefault(var, []).append(factor)
-        taken: set[Var] = set()
-        for var in self.continuous:
-            if var in uses:
-                common = frozenset.intersection(*map(leaves, uses[var]))
-                for coin in variables(common):
-                    if coin.size == 2 and coin not in taken:
-                        off = Substitution({coin: 0.0})
-                        if not any(var in leaves(off(factor)) for factor in uses[var]):
-                            taken.add(coin)
-                            yield var, coin
-                            break
+        # A strength shares an axis with its edge: one point for no edge, and one for each node.
+        partners = {coin: var for var, coin in switched_by(joint).items() if coin not in apart}
+        self.switches = {var: coin for coin, var in partners.items()}
 
     def _rule(self, var: Var, panels: Panels | None) -> Rule:
         prior = self.joint.priors[var]
@@ -107,14 +85,20 @@ class Discretised:
 
 class Eliminated(Plan):
     def __init__(
-        self, joint: Joint, cases: int, by_families: bool = False, apart: Container[Var] = ()
+        self,
+        joint: Joint,
+        cases: int,
+        by_families: bool = False,
+        apart: Container[Var] = (),
+        budget: float = limits.OPERATIONS,
     ) -> None:
         """Variables that are `apart` keep an axis to themselves."""
         self._cases = cases
         self._by_families = by_families
         self._keep = (CASE.serial,) * (cases > 1)
         self._problem = problem = Discretised(joint, cases, apart)
-        self.precise = not (problem.adaptive or by_families)
+        self._precise = not (problem.adaptive or by_families)
+        self._most_refining = min(budget / 4, limits.STORED)
         self._prepare(_LIKELY_PANELS)
         self.largest = self._sum.largest
         self.cost = self._sum.cost * (4 if problem.adaptive else 1) + STEP_COST * self._sum.steps
@@ -140,9 +124,9 @@ class Eliminated(Plan):
             if not any(finer.values()):
                 return by_case(self._solved.total, self._cases)
             self._prepare({var: finer[var] or old for var, old in self._panels.items()})
-            if (spent := spent + self._sum.cost) > limits.STORED:
+            if (spent := spent + self._sum.cost) > self._most_refining:
                 break
-        raise TooCostly(max(spent, limits.STORED))
+        raise TooCostly(max(spent, self._most_refining))
 
     def discretised(self) -> tuple[list[Expr], Grid, list[Tensor]]:
         """The factors, a grid that is fine enough for them, and its weights."""
@@ -163,7 +147,11 @@ class Eliminated(Plan):
         logs = aligned(found[0].axes, found[0].logs(), (var.serial, CASE.serial))
         return np.asarray(np.exp(logs)[:, None] + np.zeros(self._cases))
 
-    def shortcut(self, extra: Joint) -> Array | None:
+    def shortcut(self, extra: Joint, want: Want) -> Array | None:
+        known = self._weighed(extra)
+        return known if known is None or self._precise or want.is_met_by(known) else None
+
+    def _weighed(self, extra: Joint) -> Array | None:
         factors = extra.flat()
         mentioned = variables(factors)
         if not all(var.size for var in [*mentioned, *extra.priors]):

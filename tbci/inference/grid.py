@@ -19,6 +19,9 @@ STEP_COST = 10_000
 """Array elements that take as long as the Python around one factor or bucket."""
 
 
+_HINT = "`tbci check` shows which part it is; `tbci query --method auto` samples that part"
+
+
 class Grid:
     """Leaves that share an axis take their values together."""
 
@@ -114,4 +117,4 @@ class TooCostly(Exception):
     def diagnosis(self, span: Span | None) -> TheoryError:
         size = f"would take at least 10^{math.log10(min(self.operations, 1e300)):.0f} operations"
         size = size if self.operations < math.inf else "would be a sum with no end"
-        return mistakes.TOO_COSTLY.at(span, size=size, hint="`tbci check` shows which part it is")
+        return mistakes.TOO_COSTLY.at(span, size=size, hint=_HINT)

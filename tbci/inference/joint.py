@@ -9,7 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tbci.model import ops
+from tbci.model.composites import Mixture
 from tbci.model.distributions import Beta, Distribution, Finite, Uniform, log_beta_function
+from tbci.model.graphs import strong_components
 from tbci.model.terms import (
     CASE,
     Expr,
@@ -65,7 +67,32 @@ def joint_of(factors: Iterable[Expr], outside: Callable[[Var], bool] = lambda _:
             priors[var] = var.prior
             if any(isinstance(param, Term) for param in var.prior.params):
                 pending += variables(var.prior.params)
-    return Joint({var: priors[var] for var in sorted(priors, key=age)}, factors)
+    return _with_plain_priors(Joint({var: priors[var] for var in sorted(priors, key=age)}, factors))
+
+
+def _with_plain_priors(joint: Joint) -> Joint:
+    """Replaces each number whose prior is a list of values, or a mixture, by what it is made of."""
+    values: dict[Var, Expr] = {
+        var: prior.draw(var.name)
+        for var, prior in joint.priors.items()
+        if not var.size and (isinstance(prior, Mixture) or prior.outcomes())
+    }
+    if not values:
+        return joint
+    newest = max(map(age, joint.priors))
+    made = joint_of(values.values(), lambda var: var.serial <= newest or var.lasting)
+    made_of = dict(zip(values, made.factors, strict=True))
+    known: dict[Var, Expr] = {}
+    for group in strong_components(
+        values, lambda v: [x for x in variables([made_of[v]]) if x in values]
+    ):
+        # A hypothesis has no cycle, so values that may read one another settle in this many rounds.
+        known.update(dict.fromkeys(group, 0.0))
+        for var in group * len(group):
+            known[var] = Substitution(
+                {x: known[x] for x in variables([made_of[var]]) if x in known}
+            )(made_of[var])
+    return Joint(joint.priors | made.priors, joint.factors).substituted(known)
 
 
 def _factorised(term: Term) -> Iterable[Expr] | None:
@@ -94,6 +121,10 @@ def counted(factors: Iterable[Expr]) -> dict[Expr, Expr]:
                 counts.setdefault(factor, []).append(count)
         elif factor.op is ops.scale and leaves(factor.args[0]) <= {CASE}:
             pending.append((ops.mul(count, factor.args[0]), factor.args[1]))
+        elif factor.op is ops.sub and factor.args[0] == 0 and args_of(factor.args[1], ops.log_add):
+            pending.append(
+                (ops.neg(count), factor.args[1])
+            )  # a point's y divides by its x's density
         elif (pieces := _factorised(factor)) is not None:
             pending += [(count, piece) for piece in pieces]
         else:
@@ -121,6 +152,19 @@ def simplified(joint: Joint) -> Joint:
     return Joint(priors, [*constants, *[ops.scale(count, f) for f, count in pieces.items()]])
 
 
+def without_idle(joint: Joint) -> Joint:
+    """The same total, without the variables that no factor needs, whose priors just sum to 1."""
+    priors = joint.priors
+    unweighted = [var for var, prior in priors.items() if var.size and not any(prior.params)]
+    needed = set(pending := variables([*joint.factors, *unweighted]))
+    while pending:
+        if prior := priors.get(pending.pop()):
+            parents = set(variables(prior.params)) - needed
+            needed |= parents
+            pending += parents
+    return Joint({var: prior for var, prior in priors.items() if var in needed}, joint.factors)
+
+
 def beta_shapes(prior: Distribution) -> tuple[float, float] | None:
     """The prior's shapes, if it is a beta distribution with constant ones."""
     if type(prior) is Uniform and prior.params == (0, 1):
@@ -145,10 +189,30 @@ def _certain_values(
     for factor, count in pieces.items():
         if isinstance(factor, Term) and factor.op is ops.log and len(factor.leaves) == 1:
             (var,) = factor.leaves
-            if isinstance(var, Var) and var in priors and not isinstance(count, Term):
+            if isinstance(var, Var) and var in priors and bounds(count)[0] > 0:
                 values = every_value(factor)
                 if values is not None and len(possible := np.flatnonzero(values > -np.inf)) == 1:
                     yield var, float(possible[0])
+
+
+def switched_by(joint: Joint) -> dict[Var, Var]:
+    """The continuous variables that matter only when some coin is true, each with that coin."""
+    uses: dict[Var, list[Expr]] = {
+        var: [] for var, prior in joint.priors.items() if not var.size and not prior.whole
+    }
+    for term in joint.terms() if uses else ():
+        for leaf in leaves(term):
+            if isinstance(leaf, Var) and leaf in uses:
+                uses[leaf].append(term)
+    switches, off = {}, dict[Var, Substitution]()
+    for var, terms in uses.items():
+        for coin in variables(frozenset.intersection(*map(leaves, terms))) if terms else ():
+            if coin.size == 2 and coin in joint.priors:
+                without = off.setdefault(coin, Substitution({coin: 0.0}))
+                if not any(var in leaves(without(term)) for term in terms):
+                    switches[var] = coin
+                    break
+    return switches
 
 
 class Groups:

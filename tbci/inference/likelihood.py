@@ -25,7 +25,7 @@ from tbci.model.forms import Urns
 from tbci.model.ground import Model
 from tbci.model.questions import reads_in
 from tbci.model.tallies import Sample, Tally, distinct_rows, summed_by
-from tbci.model.terms import CASE, Array, Expr, Leaf, variables
+from tbci.model.terms import CASE, Array, Expr, Leaf, Term, variables
 
 _FEW_ROWS = 64
 _MANY_ROWS = 20_000
@@ -118,7 +118,8 @@ class Likelihood:
         touched = {piece: tables_of(piece.scored + piece.latent) for piece in gappy}
         draws = {p: self._counts[gappy[p]].max(1).sum() for p, tables in touched.items() if tables}
         tables = [table for piece in draws for table in touched[piece]]
-        if sum(count * len(piece.latent) for piece, count in draws.items()) <= _FEW_GAPS:
+        unsure = any(isinstance(edge, Term) for table in tables for edge in table.edges)
+        if sum(n * len(piece.latent) for piece, n in draws.items()) <= _FEW_GAPS * (1 + unsure / 2):
             return []
         small = all(table.possible_rows <= _FEW_TABLE_ROWS for table in tables)
         return tables if small or sum(draws.values()) > _MOST_DRAWS else []

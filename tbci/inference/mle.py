@@ -12,6 +12,7 @@ import numpy as np
 from tbci.inference.charts import cut_at_comparisons
 from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint, counted, independent_parts, joint_of
+from tbci.inference.plan import ABSOLUTE, Want
 from tbci.inference.planner import Solver
 from tbci.inference.sums import as_bound
 from tbci.model import ops
@@ -52,7 +53,7 @@ class MaximumLikelihood:
     def __init__(
         self, constraints: Iterable[Expr], factors: Iterable[Expr], cases: int, solver: Solver
     ) -> None:
-        self._cases, self._solver = cases, solver
+        self._cases, self._solver = cases, solver.exactly()
         self._start = Leaf("start").serial
         self._points: dict[Term, Any] = {CASE: np.arange(cases)[:, None]}
         """Each variable's value, by case and maximiser."""
@@ -63,7 +64,10 @@ class MaximumLikelihood:
         for part in parts:
             self.total += self._maximise(part)
 
-    def weigh(self, factors: Sequence[Expr], relative: bool = False) -> Array:
+    def sharp_total(self, want: Want) -> Array:
+        return np.asarray(self.total)
+
+    def weigh(self, factors: Sequence[Expr], want: Want = ABSOLUTE) -> Array:
         def is_parameter(var: Var) -> bool:
             return var.serial < self._start or isinstance(var, Lasting)
 

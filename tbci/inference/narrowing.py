@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from tbci.inference.degrees import Degrees
+from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint, counted, independent_parts
 from tbci.inference.sums import SumOver
 from tbci.model import ops
@@ -148,9 +149,11 @@ def _nearest(values: Array) -> Op:
 
 def summed_out(joint: Joint) -> Expr:
     """The log total of a joint's finite variables, as a term in whatever else it mentions."""
-    if not joint.priors:
-        return ops.add(*joint.factors)
+    if not all(var.size for var in joint.priors):
+        raise TooCostly(math.inf)
     pieces = [ops.scale(count, factor) for factor, count in counted(joint.factors).items()]
+    if not joint.priors:
+        return ops.add(*pieces)
     parts, rest = independent_parts(Joint(joint.priors, pieces))
     for part in parts:
         own = [[v.size or 1 for v in variables([f]) if v in part.priors] for f in part.flat()]

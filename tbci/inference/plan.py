@@ -2,13 +2,38 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+import math
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Protocol
+from typing import NamedTuple, Protocol
+
+import numpy as np
 
 from tbci.diagnostics import listed
+from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint
 from tbci.model.terms import Array, Var
+
+
+class Want(NamedTuple):
+    """How precise a figure has to be."""
+
+    floor: float = 0.0
+    """Its error is judged against the figure, or against this log value if that is larger."""
+    by_totals: bool = True
+    """Whether it may be the ratio of two sampled totals. If not, that raises `Rare`."""
+
+    def is_met_by(self, logs: Array) -> bool:
+        """For a method whose error is tiny next to 1, but not next to a tiny figure."""
+        return bool(np.all(np.maximum(logs, self.floor) > -9))
+
+
+ABSOLUTE = Want()
+RELATIVE = Want(-math.inf)
+
+
+class Rare(Exception):
+    """Too few of the draws have some event for anything to be said given it."""
 
 
 class Plan:
@@ -20,17 +45,27 @@ class Plan:
 
     cost = 0.0
     """An estimate in array elements, made before any are allocated."""
-    precise = True
-    """Whether it gets even a tiny probability right in relative terms."""
+    _outcome: Array | TooCostly | None = None
 
-    @cached_property
+    @property
     def total(self) -> Array:
-        return self.solve()
+        if self._outcome is None:
+            try:
+                self._outcome = self.solve()
+            except TooCostly as refusal:
+                self._outcome = refusal
+        if isinstance(self._outcome, TooCostly):
+            raise self._outcome
+        return self._outcome
+
+    def sharp_total(self, want: Want) -> Array:
+        """A sampled `total` is only rough, since most figures don't depend on it."""
+        return self.total
 
     def solve(self) -> Array:
         raise NotImplementedError
 
-    def shortcut(self, extra: Joint) -> Array | None:
+    def shortcut(self, extra: Joint, want: Want) -> Array | None:
         """The log of the posterior mean of more factors, if the work done so far can give it."""
         return None
 
@@ -45,13 +80,63 @@ class Plan:
 class Whole(Plan):
     """A plan that can always weigh more factors, by solving afresh where it has to."""
 
-    def weigh(self, extra: Joint, relative: bool = False) -> Array:
-        """With `relative`, a tiny result has to be right in proportion, as `support` needs."""
+    def weigh(self, extra: Joint, want: Want = ABSOLUTE) -> Array:
         raise NotImplementedError
 
 
+class Unaffordable(Plan):
+    def __init__(self, cost: float) -> None:
+        self.cost = cost
+
+    def solve(self) -> Array:
+        raise TooCostly(self.cost)
+
+    def describe(self) -> list[str]:
+        return [f"Too costly to be exact: at least {self.cost:.0e} operations"]
+
+
+class Fallback(Plan):
+    """An exact plan that adapts as it runs, and what to do if it then outgrows its estimate."""
+
+    def __init__(self, exact: Plan, otherwise: Callable[[], Plan]) -> None:
+        self.exact, self._otherwise, self.cost = exact, otherwise, exact.cost
+
+    @cached_property
+    def _chosen(self) -> Plan:
+        try:
+            self.exact.total  # noqa: B018
+        except TooCostly:
+            return self._otherwise()
+        return self.exact
+
+    def solve(self) -> Array:
+        return self._chosen.total
+
+    def sharp_total(self, want: Want) -> Array:
+        return self._chosen.sharp_total(want)
+
+    def shortcut(self, extra: Joint, want: Want) -> Array | None:
+        try:
+            return self._chosen.shortcut(extra, want)
+        except TooCostly:
+            return None
+
+    def marginal(self, var: Var) -> Array | None:
+        return self._chosen.marginal(var)
+
+    def describe(self) -> list[str]:
+        return self.exact.describe()
+
+
 class Planner(Protocol):
+    @property
+    def budget(self) -> float: ...
+    @property
+    def may_sample(self) -> bool: ...
     def __call__(self, joint: Joint, cases: int) -> Whole: ...
+    def exactly(self) -> Planner: ...
+    def sampled(self, joint: Joint, cases: int) -> Plan: ...
+    def plan_parts(self, parts: list[Joint], cases: int) -> list[Plan]: ...
 
 
 def outline(heading: str, children: Sequence[Plan], most: int = 4) -> list[str]:

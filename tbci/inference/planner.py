@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from functools import partial
 from typing import NamedTuple
 
 from tbci import limits
@@ -13,49 +14,107 @@ from tbci.inference.families import acyclicity
 from tbci.inference.grid import STEP_COST, TooCostly
 from tbci.inference.joint import Joint
 from tbci.inference.narrowing import narrowed
-from tbci.inference.plan import Plan
-from tbci.inference.product import Product, stacked
-from tbci.model.terms import CASE, Array, leaves
+from tbci.inference.plan import Fallback, Plan, Unaffordable
+from tbci.inference.product import Product
+from tbci.inference.sampled import Sampled, Sampling
+from tbci.inference.stacks import stacked
+from tbci.inference.widening import Widening, endless
+from tbci.model.terms import CASE, leaves
 
 _CHEAP = 3e6
 """Below this cost, looking for a better plan takes longer than running the first."""
 _BATCH = 8e5
-
-
-class Unaffordable(Plan):
-    def __init__(self, cost: float) -> None:
-        self.cost = cost
-
-    def solve(self) -> Array:
-        raise TooCostly(self.cost)
-
-    def describe(self) -> list[str]:
-        return [f"Too costly to be exact: at least {self.cost:.0e} operations"]
+_LEAST_SHARE = 3e7
+"""Of the budget, for each of many parts."""
+_ERRORS_IN_TOLERANCE = 3.0
 
 
 class Solver(NamedTuple):
-    budget: float = limits.QUICK_OPERATIONS
+    budget: float = limits.OPERATIONS
+    """The most that an exact plan may cost."""
+    sampling: Sampling | None = None
+    """None if a part that costs more is refused."""
+    always_samples: bool = False
+
+    @staticmethod
+    def of(method: str, tolerance: float, seed: int) -> Solver:
+        if method == "exact":
+            return Solver()
+        sampling = Sampling(tolerance / _ERRORS_IN_TOLERANCE, seed)
+        return Solver(limits.QUICK_OPERATIONS, sampling, method == "sample")
+
+    @property
+    def may_sample(self) -> bool:
+        return self.sampling is not None
+
+    def exactly(self) -> Solver:
+        return Solver(self.budget)
+
+    def afresh(self, tighter: float = 1.0) -> Solver:
+        """Its results then don't hang on what was sampled before."""
+        if self.sampling is None:
+            return self
+        return self._replace(sampling=Sampling(self.sampling.error / tighter, self.sampling.seed))
 
     def __call__(self, joint: Joint, cases: int) -> Product:
-        return Product(joint, cases, self._plan_parts, self)
+        return Product(joint, cases, self)
 
-    def _plan_parts(self, parts: list[Joint], cases: int) -> list[Plan]:
-        members = stacked(parts, self) if cases == 1 else {}
-        return [members.get(place) or self._plan(part, cases) for place, part in enumerate(parts)]
+    def sampled(self, joint: Joint, cases: int) -> Plan:
+        assert self.sampling
+        if cases > 1:
+            return ByCase(joint, cases, cases, self._replace(always_samples=True))
+        return Sampled(joint, self.sampling)
+
+    def plan_parts(self, parts: list[Joint], cases: int) -> list[Plan]:
+        if self.always_samples:
+            return [self.sampled(part, cases) for part in parts]
+        solver = self._shared_among(sum(len(part.priors) > 3 for part in parts))
+        members = stacked(parts, solver.exactly()) if cases == 1 else {}
+        plans = [
+            members.get(place) or solver._plan(part, cases) for place, part in enumerate(parts)
+        ]
+        if self.sampling is None:
+            return plans
+        return [
+            self._instead(part, cases)
+            if isinstance(plan, Unaffordable)
+            else Fallback(plan, partial(self._instead, part, cases))
+            for part, plan in zip(parts, plans, strict=True)
+        ]
+
+    def _shared_among(self, problems: int) -> Solver:
+        """Many exact sums that are each just affordable would together be slower than sampling."""
+        share = max(self.budget / max(problems, 1), _LEAST_SHARE)
+        return self._replace(budget=min(share, self.budget)) if self.sampling else self
+
+    def _instead(self, joint: Joint, cases: int) -> Plan:
+        """Cases that can't be exact together may each be exact alone."""
+        if cases > 1 and any(CASE in leaves(term) for term in joint.terms()):
+            return ByCase(joint, cases, cases, self)
+        return self.sampled(joint, cases)
 
     def _plan(self, joint: Joint, cases: int) -> Plan:
         best = self._eliminated(joint, cases)
         if cases > 1 and best.cost > _CHEAP and any(CASE in leaves(t) for t in joint.terms()):
-            return ByCase(joint, cases, min(cases, math.ceil(best.cost / _BATCH)), self)
+            groups = math.ceil(min(cases, best.cost / _BATCH))
+            by_case = ByCase(joint, cases, groups, self._shared_among(groups))
+            return (
+                by_case
+                if by_case.cost <= self.budget or self.sampling
+                else Unaffordable(by_case.cost)
+            )
         others, cheap = self._rewritten(joint, cases), _CHEAP + 2 * STEP_COST * len(joint.flat())
         while best.cost > cheap and (other := next(others, None)):
             best = min(best, other, key=lambda plan: plan.cost)
         return best if best.cost <= self.budget else Unaffordable(best.cost)
 
-    @staticmethod
-    def _eliminated(joint: Joint, cases: int, by_families: bool = False) -> Plan:
+    def _eliminated(self, joint: Joint, cases: int, by_families: bool = False) -> Plan:
         try:
-            return Eliminated(joint, cases, by_families)
+            if endless(joint):
+                return Widening(
+                    joint, lambda each: self._eliminated(each, cases, by_families), self.budget
+                )
+            return Eliminated(joint, cases, by_families, budget=self.budget)
         except TooCostly as refusal:
             return Unaffordable(refusal.operations)
 
@@ -69,4 +128,4 @@ class Solver(NamedTuple):
         if var := switch_of(joint):
             share = self.budget / (var.size or 1)
             if share > 3 * STEP_COST * len(joint.flat()):
-                yield Branch(joint, cases, var, self._replace(budget=share))
+                yield Branch(joint, cases, var, Solver(share))

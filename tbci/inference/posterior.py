@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from tbci.inference.joint import Joint, joint_of
 from tbci.inference.narrowing import summed_out
+from tbci.inference.plan import ABSOLUTE, Want
 from tbci.inference.planner import Solver
 from tbci.inference.product import Product
+from tbci.inference.sampled import Sampled, Sampling
 from tbci.inference.sums import conditional, impossible
 from tbci.inference.trial import Trial
 from tbci.model import ops
@@ -16,7 +20,7 @@ from tbci.model.atoms import Atom
 from tbci.model.forms import Urns
 from tbci.model.ground import Model
 from tbci.model.questions import Ask, Evidence
-from tbci.model.terms import Array, Expr, Substitution, Var, age, leaves
+from tbci.model.terms import Array, Expr, Substitution, Term, Var, age, leaves, variables
 
 
 class Beliefs(Protocol):
@@ -25,7 +29,9 @@ class Beliefs(Protocol):
     @property
     def total(self) -> Array: ...
 
-    def weigh(self, factors: Sequence[Expr], relative: bool = False) -> Array:
+    def sharp_total(self, want: Want) -> Array: ...
+
+    def weigh(self, factors: Sequence[Expr], want: Want = ABSOLUTE) -> Array:
         """The log of the posterior mean of the factors' product."""
 
 
@@ -43,15 +49,52 @@ class Conditioned(NamedTuple):
 
 class Bayesian:
     def __init__(self, factors: Iterable[Expr], cases: int, solver: Solver) -> None:
-        self._cases, self._solver = cases, solver
-        self.plan = solver(joint_of(factors), cases)
+        self._factors, self._cases, self._solver = list(factors), cases, solver
+        self.plan = solver(joint_of(self._factors), cases)
 
     @property
     def total(self) -> Array:
         return self.plan.total
 
-    def weigh(self, factors: Sequence[Expr], relative: bool = False) -> Array:
-        return self.plan.weigh(joint_of(factors, self.plan.holds), relative)
+    def weigh(self, factors: Sequence[Expr], want: Want = ABSOLUTE) -> Array:
+        return self.plan.weigh(joint_of(factors, self.plan.holds), want)
+
+    def resolved_with(self, factors: Sequence[Expr]) -> Bayesian:
+        """The whole posterior after more factors, solved afresh."""
+        return Bayesian([*self._factors, *factors], self._cases, self._solver)
+
+    def sharp_total(self, want: Want) -> Array:
+        return self.plan.sharp_total(want)
+
+    def given(self, factors: Sequence[Expr], about: Sequence[Expr]) -> tuple[Bayesian, list[Expr]]:
+        """The posterior with more factors imposed, and some terms in its variables."""
+        extra = joint_of([*factors, *about], self.plan.holds)
+        joint, _ = self.plan.gathered(self.plan.touched(extra))
+        given = Bayesian([], self._cases, self._solver)
+        given.plan = self._solver(
+            joint.times(Joint(extra.priors, extra.factors[: len(factors)])), self._cases
+        )
+        return given, extra.factors[len(factors) :]
+
+    def draws(self, wanted: Sequence[Var], count: int, seed: int) -> dict[Var, Array]:
+        """Of one case. They are exact where the posterior is a prior, and sampled elsewhere."""
+        from tbci.inference.sampler.target import draw_forward, drawable
+
+        rest = joint_of(wanted, self.plan.holds)
+        needed, sampling = set(variables(rest.terms())), Sampling(0.01, seed)
+        known: dict[Term, Any] = {}
+        for place in self.plan.touched(rest):
+            part = self.plan.joints[place]
+            if any(map(leaves, drawable(part).factors)):
+                known.update(
+                    Sampled(part, sampling)
+                    .draws([v for v in part.priors if v in needed], count)
+                    .items()
+                )
+            else:
+                rest = part.times(rest)
+        draw_forward(drawable(rest).priors, known, count, np.random.default_rng(seed))
+        return {var: known[var] for var in wanted}
 
     def conditioned(
         self, factors: Sequence[Expr], wanted: Iterable[Var], most_repeated: float
@@ -60,12 +103,15 @@ class Bayesian:
 
         It solves the parts that the trial touches again, so they may cost `most_repeated` at most.
         """
-        extra = Joint(joint_of([*factors, *wanted], self.plan.holds).priors, list(factors))
-        touched = self.plan.touched(extra)
-        if sum(self.plan.parts[place].cost for place in touched) > most_repeated:
+        priors, terms = joint_of([*factors, *wanted], self.plan.holds)
+        touched = self.plan.touched(extra := Joint(priors, terms[: len(factors)]))
+        cost = sum(self.plan.parts[place].cost for place in touched)
+        if cost > most_repeated or self._solver.always_samples:
             return None
         joint, before = self.plan.gathered(touched)
-        plan = self._solver(joint.times(extra), self._cases)
+        if len(before) > 1:  # some part was sampled
+            return None
+        plan = self._solver.exactly()(joint.times(extra), self._cases)
         return Conditioned(plan, before) if plan.cost <= self._solver.budget else None
 
 

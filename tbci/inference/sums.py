@@ -12,30 +12,16 @@ from tbci.inference.grid import Grid, Sum
 from tbci.inference.tensors import aligned
 from tbci.model import ops
 from tbci.model.graphs import Acyclic
-from tbci.model.terms import Args, Expr, Leaf, Op, Term, age, args_of, evaluate, leaves
+from tbci.model.terms import Args, Binding, Expr, Leaf, Op, Term, age, args_of, evaluate, leaves
 
 _CHUNK = 1 << 19
 
 
-class _Binding(Op):
-    shared = False
-
-    def _free(self, args: Args) -> set[Leaf]:
-        return {leaf for arg in args for leaf in leaves(arg)} - self.bound
-
-    def __call__(self, *args: Expr) -> Expr:
-        if self._free(args):
-            return Term(self, args)
-        with np.errstate(all="ignore"):
-            return float(self.evaluate(args, {}))
-
-
-class SumOver(_Binding):
+class SumOver(Binding):
     """Sums some finite variables out of a product of factors, all in logs."""
 
     def __init__(self, variables: Iterable[Leaf]) -> None:
-        super().__init__("sum over", float)
-        self.bound = frozenset(variables)
+        super().__init__("sum over", variables)
 
     def _sum(self, args: Args, grid: Grid) -> Sum:
         outer = tuple(sorted(grid.sizes))
@@ -46,7 +32,7 @@ class SumOver(_Binding):
         return Sum([*args, sum(math.log(leaf.size or 1) for leaf in unused) + 0.0], grid, outer)
 
     def evaluate(self, args: Args, values: dict[Term, Any]) -> Any:
-        grid, free = Grid(), self._free(args)
+        grid, free = Grid(), self.free(args)
         for leaf in free:
             grid.add_broadcast(leaf, values[leaf])
         total = self._sum(args, grid).solve().total
@@ -55,24 +41,23 @@ class SumOver(_Binding):
 
     def work(self, args: Args, outer: Grid) -> float:
         grid = Grid()
-        grid.points = {leaf: outer.points[leaf] for leaf in self._free(args)}
+        grid.points = {leaf: outer.points[leaf] for leaf in self.free(args)}
         grid.sizes = {axis: outer.sizes[axis] for axes, _ in grid.points.values() for axis in axes}
         return self._sum(args, grid).cost
 
 
-class RowSum(_Binding):
+class RowSum(Binding):
     """The total over a table's rows of count × log probability.
 
     Its arguments are the row's count, the row's log probability, and the sum of the counts.
     """
 
     def __init__(self, row: Leaf) -> None:
-        super().__init__("rows", float)
+        super().__init__("rows", [row])
         self.row = row
-        self.bound = frozenset([row])
 
     def evaluate(self, args: Args, values: dict[Term, Any]) -> Any:
-        outer: dict[Term, Any] = {leaf: values[leaf] for leaf in self._free(args)}
+        outer: dict[Term, Any] = {leaf: values[leaf] for leaf in self.free(args)}
         shape = np.broadcast_shapes(*map(np.shape, outer.values()))
         rows = np.arange(self.row.size or 0, dtype=float).reshape(-1, *[1] * len(shape))
         step, total = max(_CHUNK // math.prod(shape), 1), np.zeros(shape)
@@ -90,11 +75,7 @@ class RowSum(_Binding):
         return (self.row.size or 0) * grid.work(ops.scale(args[0], args[1]))
 
 
-def _ratio(top: Any, bottom: Any) -> Any:
-    return np.where(bottom > -np.inf, np.exp(top - bottom), 0.0)
-
-
-conditional = Op("conditional", _ratio, None, (0.0, math.inf))
+conditional = Op("conditional", ops.ratio_of_logs, None, (0.0, math.inf))
 """The ratio of two probabilities, from their logs. It is 0 where the second is impossible."""
 impossible = Op("impossible", lambda log_p: (log_p == -np.inf) * 1.0, None, ops.UNIT)
 

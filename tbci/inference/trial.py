@@ -13,7 +13,7 @@ from tbci.model.atoms import ACTUAL, Atom, Produced, Read, World, reachable, wit
 from tbci.model.distributions import free_variable
 from tbci.model.forms import Copy, Urns
 from tbci.model.ground import Model
-from tbci.model.loops import log_loop
+from tbci.model.loops import log_loop, without_prior
 from tbci.model.questions import Evidence
 from tbci.model.terms import Expr, Leaf, Substitution, Var, age, leaves
 
@@ -134,7 +134,11 @@ class Trial:
 
     def _new_value(self, atom: Atom, world: World) -> Expr:
         seen = self._seen.get((atom, world))
-        return free_variable(atom.name, atom.domain.size or 0) if seen is None else seen
+        if seen is not None:
+            return seen
+        if atom.domain.size:
+            return free_variable(atom.name, atom.domain.size)
+        return Var(atom.name, None, atom.domain.interval)
 
     def factors(self) -> list[Expr]:
         """Everything that the trial adds to the joint. Nothing more can be asked of it after."""
@@ -145,12 +149,16 @@ class Trial:
             if atom.loop in self._loops:
                 continue
             (form, value, produced), *others = copies = list(by_inputs.values())
+            if others and atom.domain.kind == "point":
+                raise mistakes.POINT_COUNTERFACTUAL.at(None, atom=atom.name)
             if others or produced:
                 factors.append(form.log_joint(copies, self._urns))
                 self.assumed_noise += [atom] * (bool(others) and form.noise_is_assumed)
                 continue
             distribution = form.distribution(self._urns)
-            if isinstance(value, Var) and not self.is_lasting(value):
+            if atom.loop and not atom.domain.size and not distribution.outcomes():
+                factors += [without_prior(value, atom.domain), distribution.log_prob(value)]
+            elif isinstance(value, Var) and not self.is_lasting(value):
                 value.prior = distribution
             else:
                 factors.append(distribution.log_prob(value))

@@ -20,8 +20,10 @@ class Domain(NamedTuple):
     """An atom's values. Those of a finite domain are held as indices into `labels`."""
 
     kind: str
-    """boolean, named, numbered, count, real, point (one of its coordinates) or time"""
+    """boolean, named, numbered, count, real, time, point (its x) or y"""
     labels: tuple[str, ...] = ()
+    tick: float = 0.0
+    """The resolution of a time."""
 
     @property
     def size(self) -> int | None:
@@ -45,7 +47,7 @@ class Atom:
 
     __slots__ = (
         *("_reads", "causes", "domain", "form", "given", "hidden"),
-        *("index", "loop", "name", "rank"),
+        *("index", "loop", "name", "rank", "partner"),
     )
     form: Form
 
@@ -62,6 +64,8 @@ class Atom:
         """Causes rank before their effects, except round a loop, whose atoms share a rank."""
         self.loop: tuple[Atom, ...] = ()
         """The atoms that share a possible cycle with it, itself among them."""
+        self.partner: Atom | None = None
+        """A point is held as its x. This is its y, which has the x as one more cause."""
         self._reads: dict[World, Read] = {}
 
     def read(self, world: World = ACTUAL) -> Read:

@@ -7,11 +7,15 @@ from collections.abc import Callable, Sequence
 from itertools import accumulate
 from typing import ClassVar, NamedTuple, Self
 
+import numpy as np
+
 from tbci.model import ops
+from tbci.model.inverse import Inverse
 from tbci.model.ops import INF, add, div, exp, lgamma, log, log1m, mul, neg, scale, sub, where
-from tbci.model.terms import Args, Expr, Term, Var, bounds
+from tbci.model.terms import Args, Expr, Leaf, Op, Term, Var, bounds
 
 _normal_cdf = ops.special("ndtr", ops.UNIT)
+_log_normal_cdf = ops.special("log_ndtr", (-INF, 0.0))
 _normal_quantile = ops.special("ndtri")
 beta_cdf = ops.special("betainc", ops.UNIT)
 _beta_quantile = ops.special("betaincinv", ops.UNIT)
@@ -21,7 +25,10 @@ _gamma_quantile = ops.special("gammaincinv", (0.0, INF))
 _poisson_inverse = ops.special("pdtrik")
 _binomial_inverse = ops.special("bdtrik")
 
-_MOST_OUTCOMES = 10_000
+_log_tail = Op("log tail", lambda cdf, tail: np.where(cdf < 0.5, np.log1p(-cdf), np.log(tail)))
+"""From whichever of the two is the smaller, and so the more precise."""
+
+MOST_OUTCOMES = 10_000
 
 
 class Range(NamedTuple):
@@ -48,8 +55,14 @@ class Distribution:
     whole = False
     """Whether its values are whole numbers, which makes `log_prob` a mass and not a density."""
 
+    may_be_never = False
+
     def __init__(self, *params: Expr) -> None:
         self.params = params
+
+    @property
+    def discrete(self) -> bool:
+        return self.whole or self.outcomes() is not None
 
     def map(self, change: Callable[[Expr], Expr]) -> Self:
         params = tuple([change(param) for param in self.params])
@@ -71,7 +84,9 @@ class Distribution:
 
     def quantile(self, u: Expr) -> Expr:
         """The value that a uniform draw of noise turns into."""
-        raise NotImplementedError
+        x = Leaf("x")
+        found = Inverse(x)(self.cdf(ops.floor(x) if self.whole else x), u)
+        return ops.floor(add(found, 0.5)) if self.whole else found
 
     def log_prob(self, x: Expr) -> Expr:
         low, high = self.support()
@@ -80,9 +95,13 @@ class Distribution:
             possible = ops.and_(possible, float(x == INF or x.is_integer()))
         return where(possible, self.log_inside(x), -INF)
 
+    def log_beyond(self, x: Expr) -> Expr:
+        """The log probability of a value above `x`. Override it to keep a far tail precise."""
+        return log1m(ops.unrounded(self.cdf(x)))
+
     def log_between(self, low: Expr, high: Expr) -> Expr:
         """The log probability of a value above `low` and no more than `high`."""
-        return log(ops.unrounded(sub(self.cdf(high), self.cdf(low))))
+        return ops.log_sub(self.log_beyond(low), self.log_beyond(high))
 
     def transport(self, x: Expr, other: Distribution) -> Expr:
         """What the noise that gave `x` here would give in `other`."""
@@ -201,7 +220,7 @@ class Binomial(Distribution):
 
     def outcomes(self) -> tuple[Args, Args] | None:
         most = bounds(self.params[0])[1]
-        if most >= _MOST_OUTCOMES:
+        if most >= MOST_OUTCOMES:
             return None
         values = tuple(map(float, range(int(most) + 1)))
         return values, tuple(map(self.log_prob, values))
@@ -234,6 +253,9 @@ class Poisson(Distribution):
 
     def cdf(self, x: Expr) -> Expr:
         return where(ops.less(x, 0.0), 0.0, _gamma_tail(add(ops.floor(x), 1.0), self.params[0]))
+
+    def log_beyond(self, x: Expr) -> Expr:
+        return _log_tail(self.cdf(x), _gamma_cdf(add(ops.floor(x), 1.0), self.params[0]))
 
     def quantile(self, u: Expr) -> Expr:
         return _whole_quantile(self, _poisson_inverse(u, ops.maximum(self.params[0], 1e-300)), u)
@@ -292,11 +314,8 @@ class Normal(Distribution):
     def cdf(self, x: Expr) -> Expr:
         return _normal_cdf(self._standard(x))
 
-    def log_between(self, low: Expr, high: Expr) -> Expr:
-        # Mirrored into the lower tail, where the cdf keeps its precision.
-        first, last = self._standard(low), self._standard(high)
-        upper = sub(_normal_cdf(neg(first)), _normal_cdf(neg(last)))
-        return log(where(ops.less(0.0, first), upper, sub(_normal_cdf(last), _normal_cdf(first))))
+    def log_beyond(self, x: Expr) -> Expr:
+        return _log_normal_cdf(neg(self._standard(x)))
 
     def quantile(self, u: Expr) -> Expr:
         return add(self.params[0], mul(self.params[1], _normal_quantile(u)))
@@ -319,6 +338,9 @@ class Lognormal(Distribution):
     def cdf(self, x: Expr) -> Expr:
         return Normal(*self.params).cdf(log(ops.maximum(x, 0.0)))
 
+    def log_beyond(self, x: Expr) -> Expr:
+        return Normal(*self.params).log_beyond(log(ops.maximum(x, 0.0)))
+
     def quantile(self, u: Expr) -> Expr:
         return exp(Normal(*self.params).quantile(u))
 
@@ -337,6 +359,10 @@ class Gamma(Distribution):
     def cdf(self, x: Expr) -> Expr:
         return _gamma_cdf(self.params[0], mul(self.params[1], ops.maximum(x, 0.0)))
 
+    def log_beyond(self, x: Expr) -> Expr:
+        tail = _gamma_tail(self.params[0], mul(self.params[1], ops.maximum(x, 0.0)))
+        return _log_tail(self.cdf(x), tail)
+
     def quantile(self, u: Expr) -> Expr:
         return div(_gamma_quantile(self.params[0], u), self.params[1])
 
@@ -347,117 +373,17 @@ class Exponential(Distribution):
     def support(self) -> tuple[Expr, Expr]:
         return 0.0, INF
 
-    def _log_tail(self, x: Expr) -> Expr:
-        return neg(mul(self.params[0], ops.maximum(x, 0.0)))
+    def log_beyond(self, x: Expr) -> Expr:
+        return scale(self.params[0], neg(ops.maximum(x, 0.0)))
 
     def log_inside(self, x: Expr) -> Expr:
         return add(log(self.params[0]), neg(mul(self.params[0], x)))
 
     def cdf(self, x: Expr) -> Expr:
-        return exp(ops.log1mexp(self._log_tail(x)))
-
-    def log_between(self, low: Expr, high: Expr) -> Expr:
-        tail = self._log_tail(low)
-        return add(tail, ops.log1mexp(sub(self._log_tail(high), tail)))
+        return exp(ops.log1mexp(self.log_beyond(x)))
 
     def quantile(self, u: Expr) -> Expr:
         return div(neg(log1m(u)), self.params[0])
-
-
-class Truncated(Distribution):
-    """Another distribution, kept between two bounds."""
-
-    def __init__(self, inner: Distribution, low: Expr, high: Expr) -> None:
-        if inner.whole:
-            low, high = neg(ops.floor(neg(low))), ops.floor(high)
-        super().__init__(low, high, *inner.params)
-        self.inner = inner
-        self.whole = inner.whole
-        self._before = sub(low, float(inner.whole))
-        self.log_mass = inner.log_between(self._before, high)
-
-    def map(self, change: Callable[[Expr], Expr]) -> Self:
-        return type(self)(self.inner.map(change), change(self.params[0]), change(self.params[1]))
-
-    def support(self) -> tuple[Expr, Expr]:
-        low, high = self.inner.support()
-        return ops.maximum(low, self.params[0]), ops.minimum(high, self.params[1])
-
-    def outcomes(self) -> tuple[Args, Args] | None:
-        low, high = bounds(self.support()[0])[0], bounds(self.support()[1])[1]
-        if self.whole and high - low < _MOST_OUTCOMES:
-            values: Args = tuple(map(float, range(int(low), int(high) + 1)))
-        elif outcomes := self.inner.outcomes():
-            values = outcomes[0]
-        else:
-            return None
-        return values, tuple(map(self.log_prob, values))
-
-    def log_inside(self, x: Expr) -> Expr:
-        return sub(self.inner.log_inside(x), self.log_mass)
-
-    def cdf(self, x: Expr) -> Expr:
-        reached = ops.clip(x, self._before, self.params[1])
-        return exp(sub(self.inner.log_between(self._before, reached), self.log_mass))
-
-    def quantile(self, u: Expr) -> Expr:
-        value = self.inner.quantile(add(self.inner.cdf(self._before), mul(u, exp(self.log_mass))))
-        return ops.clip(value, *self.support())
-
-
-class Mixture(Distribution):
-    """One of several distributions, picked with given log probabilities."""
-
-    def __init__(self, logs: Sequence[Expr], components: Sequence[Distribution]) -> None:
-        kept = [(w, d) for w, d in zip(logs, components, strict=True) if w != -INF]
-        super().__init__(*[w for w, _ in kept], *[p for _, d in kept for p in d.params])
-        self.parts = kept
-        self.whole = all(d.whole for _, d in kept)
-
-    def map(self, change: Callable[[Expr], Expr]) -> Self:
-        logs, components = zip(*self.parts, strict=True)
-        return type(self)([change(w) for w in logs], [d.map(change) for d in components])
-
-    def _weighted(self, log_value: Callable[[Distribution], Expr]) -> Expr:
-        return ops.log_add(*[add(w, log_value(d)) for w, d in self.parts])
-
-    def support(self) -> tuple[Expr, Expr]:
-        ends = [d.support() for _, d in self.parts]
-        return min(bounds(low)[0] for low, _ in ends), max(bounds(high)[1] for _, high in ends)
-
-    def log_inside(self, x: Expr) -> Expr:
-        return self._weighted(lambda d: d.log_prob(x))
-
-    log_prob = log_inside
-
-    def log_between(self, low: Expr, high: Expr) -> Expr:
-        return self._weighted(lambda d: d.log_between(low, high))
-
-    def cdf(self, x: Expr) -> Expr:
-        return add(*[mul(exp(w), d.cdf(x)) for w, d in self.parts])
-
-    def quantile(self, u: Expr) -> Expr:
-        # The draw picks a component, and what is left of it picks the value.
-        picker = Finite(*[w for w, _ in self.parts])
-        values = [
-            component.quantile(ops.clip(div(sub(u, start), exp(weight)), 0.0, 1.0))
-            for start, (weight, component) in zip(picker.thresholds(), self.parts, strict=False)
-        ]
-        return ops.select(picker.quantile(u), *values)
-
-    def draw(self, name: str) -> Expr:
-        picked = Finite(*[w for w, _ in self.parts]).draw(f"kind of {name}")
-        return ops.select(picked, *[d.draw(name) for _, d in self.parts])
-
-
-def either(test: Expr, then: Distribution, otherwise: Distribution) -> Distribution:
-    if not isinstance(test, Term):
-        return then if test else otherwise
-    plain = type(then) is type(otherwise) and not isinstance(then, Truncated | Mixture)
-    if plain and len(then.params) == len(otherwise.params):
-        pairs = zip(then.params, otherwise.params, strict=True)
-        return type(then)(*[where(test, a, b) for a, b in pairs])
-    return Mixture([log(test), log1m(test)], [then, otherwise])
 
 
 FAMILIES: dict[str, type[Distribution]] = {

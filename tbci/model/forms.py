@@ -13,7 +13,7 @@ from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.composites import either
 from tbci.model.distributions import Distribution, Finite, Uniform, certainly, log_shared_noise
-from tbci.model.terms import Args, Array, Expr, Term
+from tbci.model.terms import Args, Array, Expr, Term, Var
 
 if TYPE_CHECKING:
     from tbci.model.dirichlet import Table, Urn

@@ -28,4 +28,5 @@ class Model:
     def edges(self) -> list[tuple[Atom, Atom, Expr]]:
         """Each possible edge's cause, effect and term, by cause and then by effect."""
         found = [(c, effect, edge) for effect in self.atoms for c, edge in effect.causes.items()]
+        found = [edge for edge in found if "y" not in (edge[0].domain.kind, edge[1].domain.kind)]
         return sorted(found, key=lambda edge: (edge[0].index, edge[1].index))

@@ -1,18 +1,22 @@
-"""Noisy-OR atoms on a cycle: one mechanism, whose values are its least fixed point."""
+"""Atoms on a cycle: one mechanism, whose values are its least fixed point."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from typing import TypeAlias
 
 from tbci.model import ops
-from tbci.model.atoms import Atom
-from tbci.model.distributions import Finite
-from tbci.model.forms import Copy
-from tbci.model.noisy_or import NoisyOr, with_noise
+from tbci.model.atoms import Atom, Domain
+from tbci.model.composites import Mixture
+from tbci.model.distributions import Distribution, Finite, Lognormal, Normal, certainly
+from tbci.model.forms import Copy, Mechanism
+from tbci.model.graphs import strong_components
+from tbci.model.noisy_or import NoisyOr
 from tbci.model.ops import add, exp, log, log1mexp, mul
-from tbci.model.terms import Expr, Substitution, Term
+from tbci.model.terms import Expr, Substitution, Term, Var, leaves
+from tbci.model.times import FirstArrival, Ticks
 
 LoopCopy: TypeAlias = Mapping[Atom, Copy]
 """The atoms of a loop that are free in one world. Their forms still read one another."""
@@ -23,6 +27,8 @@ _MOST_BY_SUBSETS = 8
 def log_loop(worlds: Sequence[LoopCopy]) -> Expr:
     """The log probability of a loop's values in each world of one trial."""
     first = worlds[0]
+    if all(isinstance(copy.form, FirstArrival) for copy in first.values()) and len(worlds) == 1:
+        return _log_timed(first)
     may_be_on = [atom for atom, copy in first.items() if copy.value != 0]
     asked = any(copy.produced for copy in first.values())
     if len(worlds) > 1 or asked or len(may_be_on) > _MOST_BY_SUBSETS:
@@ -33,6 +39,60 @@ def log_loop(worlds: Sequence[LoopCopy]) -> Expr:
         form = _noisy_or(copy).at(values)
         logs.append(ops.where(copy.value, form.log_none(True), form.distribution({}).params[0]))
     return add(*logs, log(_all_reached(first, may_be_on)))
+
+
+def _log_timed(world: LoopCopy) -> Expr:
+    """Only atoms in one tick can hold each other up, and among those it is a loop of noisy-ORs."""
+    times = {atom: copy.value for atom, copy in world.items()}
+    asked = any(copy.produced for copy in world.values())
+    if all(map(leaves, times.values())) or (asked and any(map(leaves, times.values()))):
+        return _log_by_noise([world])
+    values = Substitution({atom.read(): time for atom, time in times.items()})
+    logs, forms, tied = list[Expr](), dict[Atom, FirstArrival](), dict[Atom, Copy]()
+    for atom, copy in world.items():
+        assert isinstance(copy.form, FirstArrival)
+        forms[atom] = copy.form.at(values)
+        logs.append(without_prior(copy.value, atom.domain))
+        log_waited, now = forms[atom].as_noisy_or(copy.value, times)
+        tied[atom] = Copy(now, ops.less(copy.value, ops.INF), {})
+        logs.append(log_waited)
+    needs = {
+        a: [c for cause in _noisy_or(copy).causes.values() for c in cause.atoms]
+        for a, copy in tied.items()
+    }
+    is_on = Substitution({atom.read(): 1.0 for atom in world})
+    for atoms in strong_components(world, needs.__getitem__):
+        if atoms[1:] and any(world[atom].produced for atom in atoms):
+            return _log_by_noise([world])
+        if atoms[1:]:
+            others = Substitution({atom.read(): 1.0 for atom in world if atom not in atoms})
+            logs.append(
+                log_loop([{a: tied[a]._replace(form=tied[a].form.at(others)) for a in atoms}])
+            )
+        elif world[atoms[0]].produced:
+            now = forms[atoms[0]].as_noisy_or(times[atoms[0]], {})[1]
+            logs.append(
+                now.log_joint([Copy(now, tied[atoms[0]].value, world[atoms[0]].produced)], {})
+            )
+        else:
+            logs.append(
+                tied[atoms[0]].form.at(is_on).distribution({}).log_prob(tied[atoms[0]].value)
+            )
+    return add(*logs)
+
+
+def without_prior(value: Expr, domain: Domain) -> Expr:
+    """Gives an unobserved atom on a cycle a wide prior, and returns the factor that undoes it.
+
+    Its own distribution can't be its prior, which would then depend on itself.
+    """
+    if not isinstance(value, Var) or hasattr(value, "prior"):
+        return 0.0
+    wide: Distribution = Ticks(Lognormal(3.0, 3.0), 1.0)
+    if domain.kind == "time":
+        wide = Mixture([math.log(0.9), math.log(0.1)], [wide, certainly(ops.INF)])
+    value.prior = wide if domain.kind in ("time", "count") else Normal(0.0, 10.0)
+    return ops.neg(value.prior.log_prob(value))
 
 
 def _noisy_or(copy: Copy) -> NoisyOr:
@@ -101,16 +161,18 @@ def _all_reached(world: LoopCopy, atoms: list[Atom]) -> Expr:
 
 def _log_by_noise(worlds: Sequence[LoopCopy]) -> Expr:
     """Draws each cause's noise, and runs each world to its fixed point."""
-    forms: list[dict[Atom, NoisyOr]] = [{} for _ in worlds]
+    forms: list[dict[Atom, Mechanism]] = [{} for _ in worlds]
     logs = []
     for atom in dict.fromkeys(atom for world in worlds for atom in world):
         places = [place for place, world in enumerate(worlds) if atom in world]
-        tossed, log_noise = with_noise([worlds[place][atom] for place in places])
+        copies = [worlds[place][atom] for place in places]
+        assert isinstance(copies[0].form, Mechanism)
+        tossed, log_noise = copies[0].form.with_noise(copies)
         logs.append(log_noise)
         for place, form in zip(places, tossed, strict=True):
             forms[place][atom] = form
     for world, mechanisms in zip(worlds, forms, strict=True):
-        state: dict[Term, Expr] = {atom.read(): 0.0 for atom in world}
+        state: dict[Term, Expr] = {atom.read(): form.absent for atom, form in mechanisms.items()}
         for _ in world:
             for atom, form in mechanisms.items():
                 state[atom.read()] = form.at(Substitution(state)).outcome()

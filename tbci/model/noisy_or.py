@@ -8,9 +8,9 @@ from typing import NamedTuple, Self
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.distributions import Finite, coin, free_variable, log_shared_noise
-from tbci.model.forms import Change, Copy, Form, Urns
+from tbci.model.forms import Change, Copy, Mechanism, Urns
 from tbci.model.ops import add, and_, equal, log, log1m, log1mexp, mul, not_, or_, where
-from tbci.model.terms import Expr, Term
+from tbci.model.terms import Expr
 
 _FEW_CAUSES = 5
 
@@ -29,8 +29,8 @@ class Cause(NamedTuple):
         return log1m(mul(self.present, self.power))
 
 
-class NoisyOr(Form):
-    noise_is_assumed = False
+class NoisyOr(Mechanism):
+    absent = 0.0
 
     def __init__(self, causes: dict[int, Cause]) -> None:
         self.causes = causes
@@ -56,19 +56,41 @@ class NoisyOr(Form):
     def log_joint(self, copies: Sequence[Copy], urns: Urns) -> Expr:
         if len(copies) == 2 and (log_pair := _log_pair(*copies)) is not None:
             return log_pair
-        forms, log_noise = with_noise(copies)
-        pairs = zip(forms, copies, strict=True)
-        return add(log_noise, *[form.log_agrees(copy, form.outcome()) for form, copy in pairs])
+        return super().log_joint(copies, urns)
+
+    def gated(self, test: Expr, otherwise: Self) -> Self:
+        causes = [
+            cause._replace(power=mul(on, cause.power))
+            for on, form in ((test, self), (not_(test), otherwise))
+            for cause in form.causes.values()
+        ]
+        return type(self)(dict(enumerate(causes)))
+
+    def with_noise(self, copies: Sequence[Copy]) -> tuple[list[Self], Expr]:
+        forms = [copy.form.causes for copy in copies if isinstance(copy.form, NoisyOr)]
+        coins: dict[tuple[int, Expr], Expr] = {}
+        logs = []
+        for key in dict.fromkeys(key for causes in forms for key in causes):
+            powers = list(dict.fromkeys(causes[key].power for causes in forms if key in causes))
+            if len(powers) == 1:
+                coins[key, powers[0]] = coin(powers[0]).draw("noise")
+            else:  # a strength that reads atoms differs between worlds, which still share one draw
+                tosses = [free_variable("noise", 2) for _ in powers]
+                coins.update(zip([(key, power) for power in powers], tosses, strict=True))
+                logs.append(log_shared_noise([coin(power) for power in powers], tosses))
+        tossed = [
+            type(self)({key: c._replace(power=coins[key, c.power]) for key, c in causes.items()})
+            for causes in forms
+        ]
+        return tossed, add(*logs)
 
     def outcome(self) -> Expr:
-        """The atom's value, once `with_noise` has made each power true or false."""
         acts: dict[bool, list[Expr]] = {False: [], True: []}
         for cause in self.causes.values():
             acts[cause.prevents].append(and_(cause.present, cause.power))
         return and_(or_(*acts[False]), not_(or_(*acts[True])))
 
     def log_agrees(self, copy: Copy, outcome: Expr) -> Expr:
-        """0 if the copy's variables hold what the noise makes of them, else minus infinity."""
         checks = [equal(copy.value, outcome)]
         for atom, produced in copy.produced.items():
             causes = [c for c in self.causes.values() if atom in c.atoms and not c.prevents]
@@ -100,36 +122,3 @@ def _log_pair(first: Copy, second: Copy) -> Expr | None:
     ]
     shared = where(and_(first.value, second.value), log1mexp(none_shared), -ops.INF)
     return ops.log_add(shared, add(none_shared, *own))
-
-
-def with_noise(copies: Sequence[Copy]) -> tuple[list[NoisyOr], Expr]:
-    """The copies' forms with each power replaced by a coin that all worlds share.
-
-    Also the log probability of those coins that have no prior of their own.
-    """
-    forms = [copy.form for copy in copies if isinstance(copy.form, NoisyOr)]
-    coins: dict[tuple[int, Expr], Expr] = {}
-    logs = []
-    for key in dict.fromkeys(key for form in forms for key in form.causes):
-        powers = list(dict.fromkeys(form.causes[key].power for form in forms if key in form.causes))
-        if len(powers) == 1:
-            coins[key, powers[0]] = coin(powers[0]).draw("noise")
-        else:  # a strength that reads atoms differs between worlds, which still share one draw
-            tosses = [free_variable("noise", 2) for _ in powers]
-            coins.update(zip([(key, power) for power in powers], tosses, strict=True))
-            logs.append(log_shared_noise([coin(power) for power in powers], tosses))
-    tossed = [
-        NoisyOr({key: c._replace(power=coins[key, c.power]) for key, c in form.causes.items()})
-        for form in forms
-    ]
-    return tossed, add(*logs)
-
-
-def either_noisy_or(test: Term, then: NoisyOr, otherwise: NoisyOr) -> NoisyOr:
-    """A choice between two noisy-ORs is one noisy-OR, whose causes the hypothesis switches."""
-    causes = [
-        cause._replace(power=mul(on, cause.power))
-        for on, form in ((test, then), (not_(test), otherwise))
-        for cause in form.causes.values()
-    ]
-    return NoisyOr(dict(enumerate(causes)))

@@ -205,8 +205,20 @@ log_add: Op = Op(
 """log(p + q + ...), from the logs"""
 scale = Op("scale", _scale, _simplify_scale, _product_bounds)
 """count × log probability, where an impossible event that never happened costs nothing"""
-unrounded = Op("unrounded", lambda p: np.maximum(p, 0.0), None, UNIT)
-"""a difference of probabilities, which only rounding can make negative"""
+unrounded = Op("unrounded", lambda p: np.clip(p, 0.0, 1.0), None, UNIT)
+"""a probability, which only rounding can put out of range"""
+
+
+def ratio_of_logs(top: Any, bottom: Any) -> Any:
+    return np.where(bottom > -INF, np.exp(top - bottom), 0.0)
+
+
+share = Op("share", lambda *logs: np.minimum(ratio_of_logs(*logs), 1.0), None, UNIT)
+"""a part's share of a whole, from their logs"""
+log_sub = Op(
+    "log_sub", lambda a, b: np.where(a > -INF, a + _log1mexp(b - a), -INF), None, (-INF, 0.0)
+)
+"""log(p - q), from the logs"""
 
 
 def special(name: str, interval: Interval = ANYTHING) -> Op:

@@ -74,6 +74,25 @@ class Op:
         return self.compute(*[evaluate(arg, values) for arg in args])
 
 
+class Binding(Op):
+    """An op that runs over variables of its own, and so evaluates its arguments itself."""
+
+    shared = False
+
+    def __init__(self, name: str, bound: Iterable[Leaf]) -> None:
+        super().__init__(name, float)
+        self.bound = frozenset(bound)
+
+    def free(self, args: Args) -> set[Leaf]:
+        return {leaf for arg in args for leaf in leaves(arg)} - self.bound
+
+    def __call__(self, *args: Expr) -> Expr:
+        if self.free(args):
+            return Term(self, args)
+        with np.errstate(all="ignore"):
+            return float(self.evaluate(args, {}))
+
+
 class Term:
     __slots__ = ("args", "derived", "interval", "leaves", "op", "serial")
 

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tbci.compiler.queries import Question
 from tbci.diagnostics import Diagnostic
+from tbci.inference.draws import REPLICATES, Unconverged, standard_error
 from tbci.inference.grid import TooCostly
 from tbci.inference.planner import Solver
 from tbci.model.questions import Ask
@@ -22,6 +24,11 @@ from tbci.study.workspace import Share, Workspace
 from tbci.syntax import tree
 
 _MAXIMISERS_AGREE = 1e-6
+_MOST_ROUNDS = 4
+_SLACK = 1.15
+"""An error is itself an estimate, so one just over the mark will do."""
+_UNCONVERGED = "it is withheld, because the sampler's independent runs didn't converge"
+_ADVICE = "fewer unknowns, tighter priors, or forms with more noise"
 
 
 def answer(
@@ -53,12 +60,43 @@ class Outcome(NamedTuple):
 
 
 def outcomes(learner: Learner, questions: Sequence[Question]) -> Iterator[Outcome]:
-    figures = dict(_figures(learner, questions))
-    for question in questions:
-        own = {
-            ask: figures[ask, question.on_trial, question.after_trial] for ask in _asks(question)
-        }
-        yield _combined(question, own, learner)
+    """A sampled figure meets the tolerance by itself, but arithmetic on several may need more."""
+    wanted = learner.solver.sampling
+    for _ in range(_MOST_ROUNDS):
+        figures = dict(_figures(learner, questions))
+        found = [
+            _combined(q, {a: figures[a, q.on_trial, q.after_trial] for a in _asks(q)}, learner)
+            for q in questions
+        ]
+        if wanted is None or (sampling := learner.solver.sampling) is None:
+            break
+        shortfall = (
+            max(
+                (np.nanmax(scaled, initial=0) for _, scaled in found if scaled is not None),
+                default=0,
+            )
+            / wanted.error
+        )
+        if shortfall <= _SLACK or sampling.gave_up:
+            break
+        learner = Learner(learner.batch, learner.solver.afresh(min(1.1 * shortfall, 4.0)))
+    for outcome, scaled in found:
+        if wanted and scaled is not None:
+            _withhold(outcome, scaled / wanted.error, wanted.error)
+        yield outcome
+
+
+def _withhold(outcome: Outcome, shortfalls: Array, wanted: float) -> None:
+    values, errors = outcome.values, outcome.errors
+    for case in np.flatnonzero(~(shortfalls <= _SLACK) & ~np.isnan(values)).tolist():
+        loose = 4 * wanted * shortfalls[case]
+        advice = f"try --tolerance {loose:.1g}, or " if loose < 0.3 else "try "
+        outcome.reasons[case] = (
+            f"{_UNCONVERGED} (they disagree by {errors[case]:.1g}); {advice}{_ADVICE}"
+        )
+        values[case] = np.nan
+    # An event that no draw had, or that every draw had, is still not certain.
+    errors[(errors < 1e-12) & ((values == 0) | (values == 1))] = wanted / 10
 
 
 def answer_batch(learner: Learner, questions: Sequence[Question]) -> list[list[Answer]]:
@@ -97,17 +135,26 @@ def _figures(
                 figure = shared.get(ask) or asker.figure(ask)
             except TooCostly as refusal:
                 raise refusal.diagnosis(ask.span) from None
+            except Unconverged:
+                cases = counts.shape[1]
+                reasons = dict.fromkeys(range(cases), f"{_UNCONVERGED}; try {_ADVICE}")
+                figure = Figure(np.full((1 + REPLICATES, cases), np.nan), reasons)
             for place, after in enumerate(points):
                 yield (ask, on, after), figure if len(points) == 1 else _column(figure, place)
 
 
 def _column(figure: Figure, case: int) -> Figure:
     reasons = {0: figure.reasons[case]} if case in figure.reasons else {}
-    return Figure(figure.values[:, case, None], reasons, figure.notes)
+    return Figure(figure.values[:, case, None], reasons, figure.notes, np.max(figure.scale))
 
 
-def _combined(question: Question, figures: dict[Ask, Figure], learner: Learner) -> Outcome:
-    """Does a query's arithmetic on every row of its figures, which shows the result's error too."""
+def _combined(
+    question: Question, figures: dict[Ask, Figure], learner: Learner
+) -> tuple[Outcome, Array | None]:
+    """Does a query's arithmetic on every row of its figures, which shows the result's error too.
+
+    A sampled outcome comes with that error on the scale of a probability's.
+    """
     names = learner.batch.names
     known: dict[Term, Any] = {ask: figure.values for ask, figure in figures.items()}
     known[CASE] = np.arange(len(names))
@@ -117,7 +164,20 @@ def _combined(question: Question, figures: dict[Ask, Figure], learner: Learner) 
         if not isinstance(question.value, Ask):
             values = np.where(np.isnan(figure.values), np.nan, values)
         reasons |= figure.reasons
-    errors, method = np.zeros(len(names)), "exact"
+    errors, method, scaled = np.zeros(len(names)), "exact", None
+    if len(values) > 1 and not learner.maximises:
+        errors, method = (
+            np.where((values == values[0]).all(0), 0.0, standard_error(values)),
+            "sampled",
+        )
+        scales = [figure.scale for figure in figures.values()]
+        is_log = any(ask.kind in ("support", "log_evidence") for ask in figures)
+        size = (
+            np.zeros(len(names))
+            if is_log and isinstance(question.value, Ask)
+            else np.abs(values[0])
+        )
+        scaled = errors / reduce(np.fmax, scales, np.nan_to_num(size, posinf=1.0))
     if learner.maximises:
         agree = np.isclose(
             values, values[0], rtol=_MAXIMISERS_AGREE, atol=_MAXIMISERS_AGREE, equal_nan=True
@@ -125,7 +185,7 @@ def _combined(question: Question, figures: dict[Ask, Figure], learner: Learner) 
         for case in np.flatnonzero(~agree.all(0)).tolist():
             values[0, case], reasons[case] = np.nan, "the parameters that fit best disagree on it"
     notes = tuple(dict.fromkeys(note for figure in figures.values() for note in figure.notes))
-    return Outcome(values[0], errors, method, reasons, notes)
+    return Outcome(values[0], errors, method, reasons, notes), scaled
 
 
 def ratings_of(question: Question, cases: int) -> list[float | None]:

@@ -5,20 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from tbci import mistakes
 from tbci.diagnostics import listed
 from tbci.inference import moments
+from tbci.inference.draws import Unconverged
 from tbci.inference.grid import TooCostly
 from tbci.inference.likelihood import tables_of
+from tbci.inference.plan import RELATIVE, Rare, Want
 from tbci.inference.posterior import Bayesian, Situation, situation
+from tbci.inference.sampled import LOG_ALLOWANCE
 from tbci.model import ops
 from tbci.model.atoms import Read, reachable
 from tbci.model.dirichlet import Table
 from tbci.model.questions import Ask, Evidence, reads_in
-from tbci.model.terms import Array, Expr, Term, leaves, variables
+from tbci.model.terms import CASE, Args, Array, Expr, Op, Term, evaluate, leaves, variables
 from tbci.study.learner import Learner, Posterior
 from tbci.study.marginals import Marginal, Marginals, sole_read
 
@@ -29,13 +33,15 @@ class Figure(NamedTuple):
     reasons: dict[int, str]
     """Why it is undefined, by case."""
     notes: tuple[str, ...] = ()
+    scale: Array | float = 1.0
+    """How many times a probability's error it may have, if it is sampled."""
 
 
-def _explicit_tables(ask: Ask) -> frozenset[Table]:
+def _explicit_tables(targets: Args, evidence: Evidence) -> frozenset[Table]:
     """An inner question is about the probabilities in a table, so they can't be integrated out."""
     inner = [
         leaf
-        for term in (*ask.targets, *ask.evidence.claims)
+        for term in (*targets, *evidence.claims)
         for leaf in leaves(term)
         if isinstance(leaf, Ask)
     ]
@@ -71,11 +77,12 @@ class Asker:
     def _marginals(
         self, evidence: Evidence, reads: dict[Ask, Read]
     ) -> Iterator[tuple[Read, Marginal]]:
-        posterior = self._posterior(_explicit_tables(next(iter(reads))))
+        posterior = self._posterior(_explicit_tables((), evidence))
         beliefs = posterior.beliefs
         if isinstance(beliefs, Bayesian):
             spell = partial(self._situation, posterior, evidence)
-            with suppress(TooCostly):  # each ask then meets it by itself, and says where
+            # Each ask then meets the obstacle by itself, and says where it is.
+            with suppress(TooCostly, Unconverged):
                 if (beliefs.total > -np.inf).all():
                     marginals = Marginals(self._learner.model, beliefs, evidence, spell)
                     yield from marginals.of(list(dict.fromkeys(reads.values())), len(reads))
@@ -89,31 +96,64 @@ class Asker:
         if ask.kind == "chi_square":
             values = self._chi_square(*[read for read in ask.targets if isinstance(read, Read)])
             return Figure(values, _where(np.isnan(values[0]), "a margin of its table is empty"))
-        explicit = _explicit_tables(ask)
+        explicit = _explicit_tables(ask.targets, ask.evidence)
         posterior = self._posterior(explicit)
-        if (explicit, ask.evidence) not in self._given:
-            factors = self._situation(posterior, ask.evidence, ()).factors
-            weight = posterior.beliefs.weigh(factors, relative=True)
-            self._given[explicit, ask.evidence] = np.where(
-                posterior.beliefs.total > -np.inf, weight, -np.inf
-            )
-        given = self._given[explicit, ask.evidence]
+        scene = None
+        try:
+            given = self._weight_of(explicit, ask.evidence)
+        except Rare:  # so the sampler is run with the conditions imposed
+            assert isinstance(posterior.beliefs, Bayesian)
+            scene = self._situation(posterior, ask.evidence, ask.targets)
+            beliefs, terms = posterior.beliefs.given(scene.factors, [*scene.targets, *scene.holes])
+            count = len(scene.targets)
+            scene = scene._replace(factors=[], targets=terms[:count], holes=terms[count:])
+            given = np.where(beliefs.total[:1] > -np.inf, 0.0, -np.inf)
         if not (given > -np.inf).any():
             return Figure(np.full(given.shape, np.nan), self._reasons(posterior, given))
-        scene = self._situation(posterior, ask.evidence, ask.targets)
-        values = np.where(given > -np.inf, self._value(ask, posterior, scene, given), np.nan)
+        asked = posterior._replace(beliefs=beliefs) if scene else posterior
+        scene = scene or self._situation(posterior, ask.evidence, ask.targets)
+        expect = _expectation(asked, scene, given, ask)
+        values = np.where(given > -np.inf, self._value(ask, asked, scene, expect), np.nan)
         reasons: dict[int, str] = {}
         if ask.kind == "support":
             reasons = _where(np.isnan(values[0]), "the prior already rules one side out")
         for hole in scene.holes:
             if hole != 0:
-                gaps = posterior.beliefs.weigh([*scene.factors, ops.log(hole)]) > -np.inf
+                gaps = asked.beliefs.weigh([*scene.factors, ops.log(hole)]) > -np.inf
                 values = np.where(gaps, np.nan, values)
                 reasons |= _where(
                     gaps[0], "some hypotheses give an inner question's conditions probability zero"
                 )
-        notes = tuple(self._notes(ask, posterior, scene, given))
-        return Figure(values, reasons | self._reasons(posterior, given), notes)
+        notes = tuple(self._notes(ask, asked, scene, given))
+        scale: Array | float = LOG_ALLOWANCE if ask.kind in ("support", "log_evidence") else 1.0
+        if (
+            len(values) > 1
+            and ask.kind in ("mean", "sd", "quantile")
+            and not self._learner.maximises
+        ):
+            scale = 2 * np.fmax(moments.sd(scene.targets[0], expect)[0], 1.0)
+        return Figure(values, reasons | self._reasons(posterior, given), notes, scale)
+
+    def draws(self, targets: Args, evidence: Evidence, count: int, seed: int) -> list[Array]:
+        """Joint draws of some terms, in one case whose data and evidence are possible."""
+        posterior = self._posterior(_explicit_tables(targets, evidence))
+        if not isinstance(posterior.beliefs, Bayesian):
+            raise mistakes.NO_POSTERIOR.at(None, why="`estimate mle` keeps only the best fit")
+        scene = self._situation(posterior, evidence, targets)
+        beliefs, terms = posterior.beliefs.given(scene.factors, scene.targets)
+        known: dict[Term, Any] = {CASE: 0, **beliefs.draws(variables(terms), count, seed)}  # type: ignore[dict-item]
+        return [np.zeros(count) + evaluate(term, known) for term in terms]
+
+    def _weight_of(self, explicit: frozenset[Table], evidence: Evidence) -> Array:
+        """The log probability of a question's conditions."""
+        if (explicit, evidence) not in self._given:
+            posterior = self._posterior(explicit)
+            factors = self._situation(posterior, evidence, ()).factors
+            possible = posterior.beliefs.total[:1] > -np.inf
+            want = RELATIVE._replace(by_totals=False)
+            weight = posterior.beliefs.weigh(factors, want) if possible.any() else 0.0
+            self._given[explicit, evidence] = np.where(possible, weight, -np.inf)
+        return self._given[explicit, evidence]
 
     def _situation(
         self, posterior: Posterior, evidence: Evidence, targets: Sequence[Expr]
@@ -129,12 +169,14 @@ class Asker:
                     reasons[case] = f"no hypothesis allows {first}, after what came before it"
         return reasons
 
-    def _value(self, ask: Ask, posterior: Posterior, scene: Situation, given: Array) -> Array:
-        def expect(x: Expr) -> Array:
-            return np.asarray(np.exp(posterior.beliefs.weigh([*scene.factors, ops.log(x)]) - given))
-
+    def _value(
+        self, ask: Ask, posterior: Posterior, scene: Situation, expect: moments.Expectation
+    ) -> Array:
         if ask.kind == "log_evidence":
-            return np.asarray(posterior.beliefs.total - self._learner.prior().beliefs.total)
+            after, before = (
+                p.beliefs.sharp_total(RELATIVE) for p in (posterior, self._learner.prior())
+            )
+            return np.asarray(after - before)
         (target,) = scene.targets
         if ask.kind == "P":
             return np.asarray(np.minimum(expect(target), 1.0))
@@ -173,10 +215,27 @@ class Asker:
                     yield f"{var.name} has no effect under part of the posterior"
 
 
+def _expectation(
+    posterior: Posterior, scene: Situation, given: Array, ask: Ask
+) -> moments.Expectation:
+    want = Want(float(given[0, given[0] > -np.inf].min(initial=np.inf)))
+    timed = ask.kind != "P" and any(read.atom.domain.tick for read in reads_in(ask.targets))
+
+    def expect(x: Expr) -> Array:
+        log_x = _capped(ops.log(x)) if timed else ops.log(x)
+        return np.asarray(np.exp(posterior.beliefs.weigh([*scene.factors, log_x], want) - given))
+
+    return expect
+
+
+_capped = Op("capped", lambda log_x: np.nan_to_num(log_x, nan=1e4, posinf=1e4, neginf=-np.inf))
+"""`never` then makes a mean infinite only where it has some probability."""
+
+
 def _log_odds(posterior: Posterior, scene: Situation) -> Array:
     sides = scene.targets[0], ops.not_(scene.targets[0])
     holds, fails = (
-        posterior.beliefs.weigh([*scene.factors, ops.log(side)], True) for side in sides
+        posterior.beliefs.weigh([*scene.factors, ops.log(side)], RELATIVE) for side in sides
     )
     return np.asarray(holds - fails)
 

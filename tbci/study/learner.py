@@ -33,7 +33,7 @@ class Learner:
     def __init__(self, batch: Batch, solver: Solver) -> None:
         self.batch = batch
         self.model = batch.model
-        self._solver = solver
+        self.solver = solver.afresh()
         self._posteriors: dict[object, Posterior] = {}
         estimates = batch.program.of_kind(tree.Estimate)
         self.maximises = bool(estimates)
@@ -56,14 +56,14 @@ class Learner:
         )
         if not self.maximises:
             return Posterior(
-                Bayesian(constraints + likelihood.factors, cases, self._solver),
+                Bayesian(constraints + likelihood.factors, cases, self.solver),
                 likelihood.urns,
                 counts,
             )
         from tbci.inference.mle import MaximumLikelihood
 
         return Posterior(
-            MaximumLikelihood(constraints, likelihood.factors, cases, self._solver),
+            MaximumLikelihood(constraints, likelihood.factors, cases, self.solver),
             likelihood.urns,
             counts,
         )
@@ -72,7 +72,7 @@ class Learner:
         return self.posterior(np.zeros((len(self.batch.trials.values), self.batch.size)))
 
     def _given(self, constraints: Sequence[tuple[Expr, object]]) -> Bayesian:
-        return Bayesian([term for term, _ in constraints], self.batch.size, self._solver)
+        return Bayesian([term for term, _ in constraints], self.batch.size, self.solver)
 
     def check_prior(self) -> None:
         constraints = self.model.constraints

@@ -105,7 +105,7 @@ def _hypotheses(batch: Batch, solver: Solver) -> Iterator[str]:
     yield f"{len(edges):,} possible edges, {uncertain:,} of them uncertain"
     if CASE not in leaves(ops.add(*joint.terms())):
         with suppress(TooCostly):
-            yield spell_graphs(GraphChoices(batch, solver).count())
+            yield spell_graphs(GraphChoices(batch, solver.exactly()).count())
     yield f"{len(finite):,} finite unknown{'s' * (len(finite) != 1)}"
     if continuous := [var.name for var in priors if not var.size]:
         yield f"continuous unknowns: {listed(continuous)}"

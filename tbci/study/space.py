@@ -15,6 +15,7 @@ from tbci.diagnostics import Diagnostic
 from tbci.inference.families import AcyclicSum
 from tbci.inference.grid import TooCostly
 from tbci.inference.likelihood import Likelihood
+from tbci.inference.plan import RELATIVE
 from tbci.inference.planner import Solver
 from tbci.inference.posterior import Bayesian
 from tbci.inference.ranking import best_acyclic, best_settings
@@ -127,7 +128,7 @@ class _Lister:
                         for c, o in zip(self._choices, options, strict=True)
                     ]
                     prior, posterior = (
-                        float(np.exp(each.weigh(held, True)[0, 0])) for each in beliefs
+                        float(np.exp(each.weigh(held, RELATIVE)[0, 0])) for each in beliefs
                     )
                     yield options, prior, posterior if possible else math.nan
                 if len(seen) == top:

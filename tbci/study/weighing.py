@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from tbci.compiler.queries import Question
+from tbci.inference.plan import RELATIVE
 from tbci.inference.planner import Solver
 from tbci.inference.posterior import situation
 from tbci.model import ops
@@ -65,6 +66,6 @@ class _Weigher:
             actual = trials.evidence(trials.rows_of(on)[0]) if on else None
             factors = situation(learner.model, urns, evidence, (), actual).factors
             data = beliefs.total[0]
-            whole = np.where(data > -np.inf, data + beliefs.weigh(factors, True)[0], -np.inf)
+            whole = np.where(data > -np.inf, data + beliefs.weigh(factors, RELATIVE)[0], -np.inf)
             self._known[evidence, on, after] = whole - self._before
         return self._known[evidence, on, after]

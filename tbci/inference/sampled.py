@@ -1,0 +1,198 @@
+"""The plan that samples. It samples more whenever a figure asked of it isn't yet precise enough."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from tbci.inference.draws import REPLICATES, leaving_one_out, standard_error
+from tbci.inference.families import acyclicity
+from tbci.inference.grid import Grid, TooCostly
+from tbci.inference.joint import Joint
+from tbci.inference.narrowing import summed_out
+from tbci.inference.plan import Plan, Want, named
+from tbci.inference.tensors import log_sum
+from tbci.model import ops
+from tbci.model.terms import Array, Expr, Term, Var, evaluate, every_value, variables
+
+if TYPE_CHECKING:
+    from tbci.inference.sampler.runs import Runs
+
+LOG_ALLOWANCE = 5.0
+"""A log Bayes factor's tolerance, in multiples of a probability's."""
+
+_MOST_WORK_A_DRAW = 5000
+_CHUNK = 1 << 19
+_FEWEST_HITS = 0.02
+"""An event rarer than this among the draws is better sampled afresh, with the event imposed."""
+
+
+class Sampling:
+    """What the sampled parts of one run share."""
+
+    def __init__(self, error: float, seed: int) -> None:
+        self.error = error
+        """The standard error wanted of a probability."""
+        self.seed = seed
+        self.parts = 0
+        self.gave_up = False
+        """Whether some part reached the limit on work before it was precise enough."""
+
+
+class Sampled(Plan):
+    def __init__(self, joint: Joint, sampling: Sampling) -> None:
+        self._joint, self._sampling, self._error = joint, sampling, sampling.error
+        sampling.parts += 1
+        self._seed, self._noise_seed = ([sampling.seed, sampling.parts, use] for use in (0, 1))
+        self.cost = math.inf
+
+    @cached_property
+    def _runs(self) -> Runs:
+        from tbci.inference.sampler.runs import Particles, Restarts
+
+        rng = np.random.default_rng(self._seed)
+        if (found := acyclicity(self._joint.factors)) and found[1].size > 5:
+            from tbci.inference.graph_sampler import graph_sampler
+
+            if run := graph_sampler(self._joint):
+                return Restarts(run, rng)
+        return Particles(self._joint, rng)
+
+    def solve(self) -> Array:
+        return leaving_one_out(self._runs.draws.log_totals)
+
+    def sharp_total(self, want: Want) -> Array:
+        allowed = self._allowed(want, want.floor) / 1.5
+        rows = leaving_one_out(self._runs.log_totals(allowed))
+        self._sampling.gave_up |= bool(standard_error(rows)[0] > allowed)
+        return rows
+
+    def _allowed(self, want: Want, log_value: float) -> float:
+        """The relative error that a figure may have."""
+        if want.floor == -math.inf:
+            return self._error * LOG_ALLOWANCE / 1.5
+        return self._error * math.exp(min(max(want.floor - log_value, 0.0), 50.0))
+
+    def shortcut(self, extra: Joint, want: Want) -> Array | None:
+        estimate = self._from_chances(extra) or self._from_draws(extra)
+        while True:
+            log_means, hits = estimate()
+            rows = leaving_one_out(log_means)
+            if hits < _FEWEST_HITS and want.floor < math.log(_FEWEST_HITS) - 0.5:
+                return None
+            if not np.isfinite(rows[0, 0]):
+                return rows
+            error = standard_error(np.exp(rows - rows[0]))[0]
+            shortfall = error / self._allowed(want, rows[0, 0])
+            if not shortfall > 1:
+                return rows
+            if not self._runs.improve(shortfall):
+                self._sampling.gave_up = True
+                return rows
+
+    def _from_chances(self, extra: Joint) -> Callable[[], tuple[Array, float]] | None:
+        term = ops.add(*extra.factors)
+        mentioned = variables([term])
+        if extra.priors or len(mentioned) != 1 or mentioned[0] not in self._runs.draws.chances:
+            return None
+        logs = every_value(term)
+        assert logs is not None
+
+        def estimate() -> tuple[Array, float]:
+            chances = self._runs.draws.chances[mentioned[0]].clip(0, 1)
+            log_means = np.logaddexp(logs[0] + np.log1p(-chances), logs[1] + np.log(chances))
+            return log_means, float(np.exp(log_means - logs.max()).mean())
+
+        return estimate
+
+    def _from_draws(self, extra: Joint) -> Callable[[], tuple[Array, float]]:
+        from tbci.inference.sampler.target import drawable
+
+        conditionals = self._runs.conditionals
+        restored = {
+            var: conditionals[var] for var in variables(extra.terms()) if var in conditionals
+        }
+        extra = Joint(restored | extra.priors, extra.factors)
+        drawn, term, work = _summing_what_can_be(extra) or (drawable(extra), 0.0, 1.0)
+        term = ops.add(term, *drawn.factors)
+
+        def estimate() -> tuple[Array, float]:
+            (logs,) = self._evaluated(drawn, [term], work)
+            log_sums = log_sum(logs, (1,))
+            effective = np.exp(2 * log_sum(log_sums, (0,)) - log_sum(2 * logs, (0, 1)))
+            return log_sums - math.log(logs.shape[1]), float(np.nan_to_num(effective)) / logs.size
+
+        return estimate
+
+    def _evaluated(self, drawn: Joint, terms: list[Expr], work: float) -> list[Array]:
+        """Terms by run and draw, with any new variables drawn afresh for each."""
+        from tbci.inference.sampler.target import draw_forward
+
+        values, rng = self._runs.draws.values, np.random.default_rng(self._noise_seed)
+        needed = [var for var in variables([*terms, *drawn.terms()]) if var in values]
+        count = next(iter(values.values())).shape[1]
+        step, chunks = (
+            max(int(_CHUNK / (work + len(needed) + len(drawn.priors)) / REPLICATES), 1),
+            [],
+        )
+        for start in range(0, count, step):
+            known: dict[Term, Any] = {
+                v: values[v][:, start : start + step].ravel().astype(float) for v in needed
+            }
+            size = REPLICATES * min(step, count - start)
+            draw_forward(drawn.priors, known, size, rng)
+            chunks.append(
+                [np.broadcast_to(evaluate(t, known), size).reshape(REPLICATES, -1) for t in terms]
+            )
+        return [np.hstack(parts) for parts in zip(*chunks, strict=True)]
+
+    def draws(self, wanted: list[Var], count: int) -> dict[Var, Array]:
+        """Nearly independent draws of some of the joint's variables."""
+        runs = self._runs
+        while (have := next(iter(runs.draws.values.values())).size) < 4 * count:
+            if (
+                not runs.improve(math.sqrt(4 * count / have))
+                or next(iter(runs.draws.values.values())).size <= have
+            ):
+                break
+        restored = Joint(
+            {var: runs.conditionals[var] for var in wanted if var in runs.conditionals}, []
+        )
+        columns = self._evaluated(restored, list(wanted), 1.0)
+        size = columns[0].size if columns else 1
+        picks = np.random.default_rng(self._noise_seed).choice(size, count, replace=count > size)
+        return {var: column.ravel()[picks] for var, column in zip(wanted, columns, strict=True)}
+
+    def describe(self) -> list[str]:
+        return [
+            f"Sample {named(self._joint.priors)}, in {REPLICATES} independent runs",
+            f"  Leaf: {len(self._joint.factors):,} factors",
+        ]
+
+
+def _summing_what_can_be(extra: Joint) -> tuple[Joint, Expr, float] | None:
+    """The new variables that have to be drawn, a term that sums the rest, and that sum's cost."""
+    from tbci.inference.sampler.target import drawable
+
+    drawn = {var: None for var in extra.priors if not var.size}
+    for var in (pending := list(drawn)):
+        for parent in variables(extra.priors[var].params):
+            if parent in extra.priors and parent not in drawn:
+                drawn[parent] = None
+                pending.append(parent)
+    finite = {var: prior for var, prior in extra.priors.items() if var not in drawn}
+    try:
+        term = summed_out(Joint(finite, extra.factors))
+    except TooCostly:
+        return None
+    grid = Grid()
+    for var in variables([term]):
+        grid.add(var, np.zeros(1000), axis=-1)
+    work = grid.work(term) / 1000
+    if finite and work > _MOST_WORK_A_DRAW * (1 + len(finite) / 10):
+        return None
+    return drawable(Joint({var: extra.priors[var] for var in drawn}, [])), term, work

@@ -1,0 +1,1 @@
+"""Tempered sequential Monte Carlo, for the sums that are too large to do exactly."""

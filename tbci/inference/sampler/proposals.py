@@ -1,0 +1,129 @@
+"""Distributions fitted to a population, which its moves and its evidence are drawn from."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tbci.inference.sampler.target import Target
+from tbci.model.terms import Array
+
+_FREEDOM = 6.0
+_FEWEST_TO_FIT = 200
+
+
+class Fit:
+    """What a population looks like, which is what proposals are drawn from."""
+
+    def __init__(self, target: Target) -> None:
+        self._target = target
+        self.centre = np.zeros((2, len(target.state), 1))
+        """Of each variable, when the coin that switches it is false and when it is true."""
+        self.spread = np.full(self.centre.shape, 1.8)
+        rows = target.row_of_original
+        self.switch = np.arange(len(target.state))
+        self.switched = np.zeros((len(target.state), 1), bool)
+        for var, coin in target.switches.items():
+            self.switch[rows[var]], self.switched[rows[var]] = rows[coin], True
+        self._rows = np.flatnonzero([not var.size for var in target.state])
+        self.joint: tuple[Array, Array] | None = None
+        self.frequencies: dict[int, Array] = {}
+
+    def is_on(self, state: Array, rows: Array) -> Array:
+        return np.asarray((state[self.switch[rows]] > 0) | ~self.switched[rows])
+
+    def update(self, state: Array, together: Array) -> None:
+        rows, values = self._rows, np.nan_to_num(state[self._rows], posinf=0.0)
+        on = self.is_on(state, rows)
+        for side, mask in enumerate((~on, on)):
+            seen = mask.sum(1, keepdims=True)
+            centre = (values * mask).sum(1, keepdims=True) / np.maximum(seen, 1)
+            spread = np.sqrt(
+                (((values - centre) * mask) ** 2).sum(1, keepdims=True) / np.maximum(seen, 1)
+            )
+            enough = (seen >= 12) & (spread > 0)
+            self.centre[side, rows] = np.where(enough, centre, self.centre[side, rows])
+            self.spread[side, rows] = np.where(enough, spread, self.spread[side, rows])
+        if len(together):
+            self.joint = normal_fit(state[together])
+        for row, var in enumerate(self._target.state):
+            if var.size and var.size > 2:
+                counts = np.bincount(state[row].astype(int), minlength=var.size)
+                self.frequencies[row] = 0.5 * counts / counts.sum() + 0.5 / var.size
+
+    def side(self, on: Array, rows: Array) -> tuple[Array, Array]:
+        """The centre and scale of a logistic distribution, for each row and particle."""
+        centre, spread = (
+            np.where(on, each[1, rows], each[0, rows]) for each in (self.centre, self.spread)
+        )
+        return centre, 0.58 * spread
+
+
+def normal_fit(points: Array) -> tuple[Array, Array]:
+    """The mean and a square root of the covariance."""
+    covariance = np.atleast_2d(np.cov(points))
+    sizes, directions = np.linalg.eigh(covariance + np.diag(1e-9 * np.diag(covariance) + 1e-24))
+    return points.mean(1, keepdims=True), directions * np.sqrt(np.maximum(sizes, 1e-16 * sizes[-1]))
+
+
+def student_draw(fit: tuple[Array, Array], count: int, rng: np.random.Generator) -> Array:
+    noise = rng.standard_normal((len(fit[0]), count)) / np.sqrt(
+        rng.chisquare(_FREEDOM, count) / _FREEDOM
+    )
+    return np.asarray(fit[0] + fit[1] @ noise)
+
+
+def student_log_density(fit: tuple[Array, Array], points: Array) -> Array:
+    size, distance = len(points), (np.linalg.solve(fit[1], points - fit[0]) ** 2).sum(0)
+    constant = math.lgamma((_FREEDOM + size) / 2) - math.lgamma(_FREEDOM / 2)
+    constant -= size / 2 * math.log(_FREEDOM * math.pi) + np.linalg.slogdet(fit[1])[1]
+    return np.asarray(constant - (_FREEDOM + size) / 2 * np.log1p(distance / _FREEDOM))
+
+
+def log_logistic(values: Array, centre: Array, scale: Array) -> Array:
+    distance = np.abs(values - centre) / scale
+    return np.asarray(-distance - np.log((1 + np.exp(-distance)) ** 2 * scale))
+
+
+class Proposal:
+    """For a whole state: the finite variables by their frequencies, then the rest given those."""
+
+    def __init__(self, target: Target, posterior: Array) -> None:
+        self._numbers = [row for row, var in enumerate(target.state) if not var.size]
+        self._chances = {
+            row: 0.98
+            * np.bincount(posterior[row].astype(int), minlength=var.size)
+            / posterior.shape[1]
+            + 0.02 / var.size
+            for row, var in enumerate(target.state)
+            if var.size
+        }
+        self._coins = sorted({target.row[coin] for coin in target.switches.values()})
+        self._fits: dict[int, tuple[Array, Array]] = {}
+        if self._numbers:
+            kinds = self._kinds(posterior)
+            self._fits[-1] = normal_fit(posterior[self._numbers])
+            for kind, seen in zip(*np.unique(kinds, return_counts=True), strict=True):
+                if seen >= _FEWEST_TO_FIT:
+                    self._fits[int(kind)] = normal_fit(posterior[self._numbers][:, kinds == kind])
+
+    def _kinds(self, state: Array) -> Array:
+        """Which of the switching coins are true, as one number."""
+        return np.asarray((1 << np.arange(len(self._coins))) @ state[self._coins].astype(int))
+
+    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
+        """States, and their log densities."""
+        state, logs = np.empty((len(self._numbers) + len(self._chances), count)), np.zeros(count)
+        for row, chances in self._chances.items():
+            state[row] = picked = rng.choice(len(chances), count, p=chances)
+            logs += np.log(chances[picked])
+        kinds = self._kinds(state)
+        kinds[~np.isin(kinds, list(self._fits))] = -1
+        for kind, fit in self._fits.items():
+            columns = np.flatnonzero(kinds == kind)
+            state[np.ix_(np.array(self._numbers), columns)] = points = student_draw(
+                fit, len(columns), rng
+            )
+            logs[columns] += student_log_density(fit, points)
+        return state, logs

@@ -1,0 +1,203 @@
+"""A joint in the shape that the sampler needs: a prior that can be drawn from, and the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from tbci.inference.families import acyclicity
+from tbci.inference.joint import Joint, counted, switched_by
+from tbci.inference.sampler.program import Nodes, Program
+from tbci.model import ops
+from tbci.model.distributions import Distribution, Finite, coin
+from tbci.model.graphs import strong_components
+from tbci.model.ops import INF, add, log, mul, sub
+from tbci.model.terms import (
+    Array,
+    Expr,
+    Op,
+    Substitution,
+    Term,
+    Var,
+    bounds,
+    evaluate,
+    leaves,
+    variables,
+)
+
+_MOST_COLLAPSED_VALUES = 4
+_FARTHEST = 700.0
+
+
+def drawable(joint: Joint) -> Joint:
+    """The same total, with each prior normalised and listed after those that it depends on."""
+    priors, factors = dict[Var, Distribution](), list(joint.factors)
+
+    def parents(var: Var) -> list[Var]:
+        return [other for other in variables(joint.priors[var].params) if other in joint.priors]
+
+    for group in strong_components(joint.priors, parents):
+        for var in group:
+            prior = priors[var] = joint.priors[var]
+            if var.size and group[1:]:
+                factors.append(prior.log_prob(var))
+                prior = Finite(*[0.0] * var.size)
+            if var.size and not any(isinstance(log_p, Term) for log_p in prior.params):
+                factors.append(log_total := ops.log_add(*prior.params))
+                priors[var] = Finite(*[sub(log_p, log_total) for log_p in prior.params])
+    return Joint(priors, factors)
+
+
+def draw_value(prior: Distribution, known: dict[Term, Any], noise: Array) -> Array:
+    if not isinstance(prior, Finite):
+        return np.asarray(
+            evaluate(prior.quantile(_NOISE), {**_leaves_of(prior, known), _NOISE: noise})
+        )
+    value, reached = np.zeros(noise.shape), 0.0
+    for log_p in prior.params[:-1]:
+        reached = reached + np.exp(evaluate(log_p, known))
+        value += reached < noise
+    return value
+
+
+_NOISE = Var("noise", None, ops.UNIT)
+
+
+def _leaves_of(prior: Distribution, known: dict[Term, Any]) -> dict[Term, Any]:
+    return {var: known[var] for var in variables(prior.params)}
+
+
+def draw_forward(
+    priors: Mapping[Var, Distribution], known: dict[Term, Any], shape: Any, rng: np.random.Generator
+) -> None:
+    """Adds a draw of each variable to those known."""
+    for var, prior in priors.items():
+        known[var] = draw_value(prior, known, rng.random(shape))
+
+
+def _collapse(joint: Joint) -> tuple[Joint, dict[Var, Distribution]]:
+    """Sums out the small variables that one factor alone mentions. Gives each one's conditional."""
+    uses: dict[Var, list[int]] = {}
+    for place, term in enumerate(joint.terms()):
+        for var in variables([term]):
+            uses.setdefault(var, []).append(place)
+    priors, factors, conditionals = (
+        dict(joint.priors),
+        list(joint.factors),
+        dict[Var, Distribution](),
+    )
+    done: set[int] = set()
+    for var, (place, *others) in reversed(uses.items()):
+        if others or place >= len(factors) or place in done or len(priors) == 1:
+            continue
+        if var.size and var.size <= _MOST_COLLAPSED_VALUES and not acyclicity([factors[place]]):
+            logs = [
+                add(log_p, Substitution({var: float(value)})(factors[place]))
+                for value, log_p in enumerate(priors.pop(var).params)
+            ]
+            factors[place] = ops.log_add(*logs)
+            conditionals[var] = Finite(*[sub(log_p, factors[place]) for log_p in logs])
+            done.add(place)
+    return Joint(priors, factors), conditionals
+
+
+def _starting_sparse(joint: Joint) -> Joint:
+    """Almost every dense graph has a cycle, so start from sparse ones and temper the difference."""
+    priors, factors = dict(joint.priors), list(joint.factors)
+    if (found := acyclicity(factors)) and found[1].size > 4:
+        for edge in dict.fromkeys(found[2]):
+            if isinstance(edge, Var) and edge in priors:
+                priors[edge] = coin(1 / found[1].size)
+                factors.append(sub(joint.priors[edge].log_prob(edge), priors[edge].log_prob(edge)))
+    return Joint(priors, factors)
+
+
+class _Line(NamedTuple):
+    """A bounded variable, as a function of one that ranges over the whole line."""
+
+    value: Expr
+    log_slope: Expr
+    inverse: Expr
+
+
+def _onto_line(var: Var, free: Var, prior: Distribution) -> _Line:
+    low, high = prior.support()
+    if low != -INF and high != INF:
+        slopes = log(sub(high, low)), ops.log_logistic(free), ops.log_logistic(ops.neg(free))
+        value = add(low, mul(sub(high, low), ops.logistic(free)))
+        return _Line(value, add(*slopes), sub(log(sub(var, low)), log(sub(high, var))))
+    if low != -INF:
+        return _Line(add(low, ops.exp(free)), free, log(sub(var, low)))
+    if high != INF:
+        return _Line(sub(high, ops.exp(free)), free, log(sub(high, var)))
+    return _Line(free, 0.0, var)
+
+
+_mentioning = Op("first", lambda value, other: value + np.zeros(np.shape(other)))
+"""Its first argument, as a term in its second even where it doesn't depend on it."""
+
+
+class Target:
+    """The state has a row for each variable that is left. Each number is unbounded."""
+
+    def __init__(self, joint: Joint) -> None:
+        joint, self.conditionals = _collapse(joint)
+        joint = drawable(_starting_sparse(joint))
+        self.priors = joint.priors
+        self.switches = switched_by(joint)
+        self.state: list[Var] = []
+        self.values: dict[Var, Expr] = {}
+        """Each original variable, in terms of the state."""
+        self._inverses: list[Expr] = []
+        log_priors = []
+        for var, prior in joint.priors.items():
+            free = var if var.size or prior.whole else Var(var.name)
+            earlier = Substitution({x: self.values[x] for x in variables(prior.params)})
+            line = _Line(var, 0.0, var) if free is var else _onto_line(var, free, prior)
+            value = self.values[var] = earlier(line.value)
+            density = prior.map(earlier).log_prob if free is var else prior.map(earlier).log_inside
+            log_prior = add(density(value), earlier(line.log_slope))
+            log_priors.append(
+                log_prior if free in leaves(log_prior) else _mentioning(log_prior, free)
+            )
+            self.state.append(free)
+            self._inverses.append(line.inverse)
+        self.row = {var: place for place, var in enumerate(self.state)}
+        self.row_of_original = dict(zip(joint.priors, range(len(self.state)), strict=True))
+
+        alike: dict[object, list[tuple[Expr, Expr]]] = {}
+        for factor, count in counted(map(Substitution(self.values), joint.factors)).items():
+            alike.setdefault(leaves(factor), []).append((count, factor))
+        self.log_constant = float(add(*[ops.scale(*each) for each in alike.pop(frozenset(), [])]))  # type: ignore[arg-type]
+        merged = [
+            some[0]
+            if len(some) == 1 and bounds(some[0][0])[0] > 0
+            else (1.0, add(*[ops.scale(*each) for each in some]))
+            for some in alike.values()
+        ]
+        weighted = [*((1.0, log_prior) for log_prior in log_priors), *merged]
+        self.factors = [term for _, term in weighted if isinstance(term, Term)]
+        """Each variable's prior, in the order of the state, and then the likelihood."""
+        self.counts = np.array([count for count, _ in weighted], float)
+        self.tempered = np.arange(len(weighted)) >= len(log_priors)
+        self.nodes = Nodes()
+        self.program = Program(self.factors, self.row, self.nodes)
+        self.uses: dict[Var, list[int]] = {var: [] for var in self.state}
+        for place, factor in enumerate(self.factors):
+            for var in variables([factor]):
+                self.uses[var].append(place)
+
+    def from_prior(self, particles: int, rng: np.random.Generator) -> Array:
+        known: dict[Term, Any] = {}
+        draw_forward(self.priors, known, particles, rng)
+        state = np.array([evaluate(inverse, known) for inverse in self._inverses])
+        for row, (var, prior) in enumerate(self.priors.items()):
+            if self.state[row] is not var and prior.support() != (-INF, INF):
+                state[row] = np.clip(np.nan_to_num(state[row]), -_FARTHEST, _FARTHEST)
+        return state
+
+    def originals(self, state: Array) -> dict[Var, Array]:
+        known: dict[Term, Any] = dict(zip(self.state, state, strict=True))
+        return {var: evaluate(value, known) for var, value in self.values.items()}

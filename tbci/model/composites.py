@@ -1,0 +1,110 @@
+"""Distributions that are made from others."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Self
+
+from tbci.model import ops
+from tbci.model.distributions import MOST_OUTCOMES, Distribution, Finite
+from tbci.model.ops import INF, add, exp, log, log1m, mul, neg, sub, where
+from tbci.model.terms import Args, Expr, Term, bounds
+
+
+class Truncated(Distribution):
+    """Another distribution, kept between two bounds."""
+
+    def __init__(self, inner: Distribution, low: Expr, high: Expr) -> None:
+        if inner.whole:
+            low, high = neg(ops.floor(neg(low))), ops.floor(high)
+        super().__init__(low, high, *inner.params)
+        self.inner = inner
+        self.whole = inner.whole
+        self._before = sub(low, float(inner.whole))
+        self.log_mass = inner.log_between(self._before, high)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Self:
+        return type(self)(self.inner.map(change), change(self.params[0]), change(self.params[1]))
+
+    def support(self) -> tuple[Expr, Expr]:
+        low, high = self.inner.support()
+        return ops.maximum(low, self.params[0]), ops.minimum(high, self.params[1])
+
+    def outcomes(self) -> tuple[Args, Args] | None:
+        low, high = bounds(self.support()[0])[0], bounds(self.support()[1])[1]
+        if self.whole and high - low < MOST_OUTCOMES:
+            values: Args = tuple(map(float, range(int(low), int(high) + 1)))
+        elif outcomes := self.inner.outcomes():
+            values = outcomes[0]
+        else:
+            return None
+        return values, tuple(map(self.log_prob, values))
+
+    def log_inside(self, x: Expr) -> Expr:
+        return sub(self.inner.log_inside(x), self.log_mass)
+
+    def cdf(self, x: Expr) -> Expr:
+        reached = ops.clip(x, self._before, self.params[1])
+        return exp(sub(self.inner.log_between(self._before, reached), self.log_mass))
+
+    def quantile(self, u: Expr) -> Expr:
+        value = self.inner.quantile(add(self.inner.cdf(self._before), mul(u, exp(self.log_mass))))
+        return ops.clip(value, *self.support())
+
+
+class Mixture(Distribution):
+    """One of several distributions, picked with given log probabilities."""
+
+    def __init__(
+        self, logs: Sequence[Expr], components: Sequence[Distribution], log_total: Expr = 0.0
+    ) -> None:
+        kept = [(w, d) for w, d in zip(logs, components, strict=True) if w != -INF]
+        super().__init__(*[w for w, _ in kept], *[p for _, d in kept for p in d.params])
+        self.parts = kept
+        self._log_total = log_total
+        self.whole = all(d.whole for _, d in kept)
+        self.may_be_never = any(d.may_be_never for _, d in kept)
+
+    def map(self, change: Callable[[Expr], Expr]) -> Self:
+        logs, components = zip(*self.parts, strict=True)
+        return type(self)(
+            [change(w) for w in logs], [d.map(change) for d in components], change(self._log_total)
+        )
+
+    def _weighted(self, log_value: Callable[[Distribution], Expr]) -> Expr:
+        return add(
+            ops.log_add(*[add(w, log_value(d)) for w, d in self.parts]), neg(self._log_total)
+        )
+
+    def support(self) -> tuple[Expr, Expr]:
+        ends = [d.support() for _, d in self.parts]
+        return min(bounds(low)[0] for low, _ in ends), max(bounds(high)[1] for _, high in ends)
+
+    def log_inside(self, x: Expr) -> Expr:
+        return self._weighted(lambda d: d.log_prob(x))
+
+    log_prob = log_inside
+
+    @property
+    def discrete(self) -> bool:
+        return all(part.discrete for _, part in self.parts)
+
+    def log_beyond(self, x: Expr) -> Expr:
+        return self._weighted(lambda d: d.log_beyond(x))
+
+    def cdf(self, x: Expr) -> Expr:
+        return exp(self._weighted(lambda d: log(d.cdf(x))))
+
+    def draw(self, name: str) -> Expr:
+        picked = Finite(*[sub(w, self._log_total) for w, _ in self.parts]).draw(f"kind of {name}")
+        return ops.select(picked, *[d.draw(name) for _, d in self.parts])
+
+
+def either(test: Expr, then: Distribution, otherwise: Distribution) -> Distribution:
+    if not isinstance(test, Term):
+        return then if test else otherwise
+    plain = type(then) is type(otherwise) and type(then).__init__ is Distribution.__init__
+    if plain and len(then.params) == len(otherwise.params):
+        pairs = zip(then.params, otherwise.params, strict=True)
+        return type(then)(*[where(test, a, b) for a, b in pairs])
+    return Mixture([log(test), log1m(test)], [then, otherwise])

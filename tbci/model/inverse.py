@@ -1,0 +1,30 @@
+"""Inverts a cdf that has no formula for its inverse."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tbci.model.terms import Args, Binding, Leaf, Term, evaluate
+
+_REACH = 36.0
+_HALVINGS = 58
+
+
+class Inverse(Binding):
+    """The least value of its variable at which its first argument reaches its second."""
+
+    def __init__(self, variable: Leaf) -> None:
+        super().__init__("inverse", [variable])
+        self._variable = variable
+
+    def evaluate(self, args: Args, values: dict[Term, Any]) -> Any:
+        outer: dict[Term, Any] = {leaf: values[leaf] for leaf in self.free(args)}
+        level = evaluate(args[1], values)
+        low, high = np.array(-_REACH), np.array(_REACH)
+        for _ in range(_HALVINGS):  # on a sinh scale, so that far values are found as precisely
+            middle = (low + high) / 2
+            reached = evaluate(args[0], outer | {self._variable: np.sinh(middle)}) >= level
+            low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+        return np.where(high < _REACH, np.sinh(high), np.inf)
