@@ -2,22 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING, Any, overload
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from tbci.diagnostics import Diagnostic
-from tbci.formats import tables
+from tbci.formats import tables, tidy
+from tbci.study.agreement import Agreement, agreement
 from tbci.study.answers import Answer, Graph, spell_graphs
+from tbci.study.guard import diagnosed
 
 if TYPE_CHECKING:
     import pandas
+
+    from tbci.formats.files import PathLike
+    from tbci.formats.pictures.picture import Picture
+    from tbci.study.origin import Origin
 
 
 class Answers(Sequence[Answer]):
     """By condition, then by query, then by binding."""
 
-    def __init__(self, answers: Iterable[Answer], diagnostics: Iterable[Diagnostic] = ()) -> None:
-        self._answers = tuple(answers)
+    def __init__(
+        self,
+        answers: Iterable[Answer],
+        diagnostics: Iterable[Diagnostic] = (),
+        origin: Origin | None = None,
+    ) -> None:
+        self._answers, self._origin = tuple(answers), origin
         self.diagnostics = tuple(diagnostics)
         """Warnings and notes about the theory and its tables."""
 
@@ -30,7 +41,7 @@ class Answers(Sequence[Answer]):
     def __getitem__(self, index: slice) -> Answers: ...
     def __getitem__(self, index: int | slice) -> Answer | Answers:
         if isinstance(index, slice):
-            return Answers(self._answers[index], self.diagnostics)
+            return Answers(self._answers[index], self.diagnostics, self._origin)
         return self._answers[index]
 
     def __float__(self) -> float:
@@ -51,7 +62,32 @@ class Answers(Sequence[Answer]):
             f"[{number}] {tables.printable(note)}" for note, number in self._note_numbers().items()
         ]
 
+    def _repr_html_(self) -> str:
+        from tbci.formats import html
+
+        notes = html.paragraphs(self.footnotes() if self else ["no answers"])
+        return html.table(self._rows()) + notes + html.remarks(self.diagnostics)
+
+    def plot(self, path: PathLike | None = None, kind: str = "auto") -> Picture:
+        """The picture that suits these answers, saved too if there is a path."""
+        from tbci.formats.pictures.choosing import of_answers
+
+        with diagnosed():
+            return of_answers(self, self._origin, kind).saved(path)
+
     def to_text(self) -> str:
+        text = tables.as_text(self._rows()) if self else "no answers"
+        return "\n\n".join(filter(None, [text, self.agreement_text()]))
+
+    def agreement(self) -> list[Agreement]:
+        """With people's ratings: by condition, where conditions have several, and last overall."""
+        return agreement(self)
+
+    def agreement_text(self) -> str:
+        found = self.agreement()
+        return tidy.as_text(tidy.columns_of(found, Agreement._fields)) if found else ""
+
+    def _rows(self) -> list[dict[str, str]]:
         numbers, rows, condition = self._note_numbers(), [], None
         for answer in self:
             rows.append(
@@ -65,20 +101,16 @@ class Answers(Sequence[Answer]):
                 }
             )
             condition = answer.condition
-        return tables.as_text(rows) if rows else "no answers"
+        return rows
 
     def to_json(self) -> str:
-        return tables.as_json({"answers": [answer._asdict() for answer in self]})
+        parts = {"answers": [answer._asdict() for answer in self]}
+        if found := self.agreement():
+            parts["agreement"] = [each._asdict() for each in found]
+        return tables.as_json(parts)
 
     def _tidy(self) -> dict[str, list[Any]]:
-        columns: dict[str, list[Any]] = {}
-        for field in Answer._fields:
-            if field == "bindings":
-                for name in dict.fromkeys(name for answer in self for name in answer.bindings):
-                    header = f"for {name}" if name in Answer._fields else name
-                    columns[header] = [answer.bindings.get(name) for answer in self]
-            else:
-                columns[field] = [getattr(answer, field) for answer in self]
+        columns = tidy.columns_of(self, Answer._fields)
         return columns | {"notes": ["; ".join(notes) for notes in columns["notes"]]}
 
     def to_csv(self) -> str:
@@ -100,7 +132,9 @@ class Space:
         counts: dict[str | None, int | float | None],
         graphs: Iterable[Graph],
         diagnostics: Iterable[Diagnostic] = (),
+        origin: Origin | None = None,
     ) -> None:
+        self._origin = origin
         self.counts = counts
         """By condition: a float if it is known only roughly, and None if it can't be found."""
         self.graphs = tuple(graphs)
@@ -121,8 +155,26 @@ class Space:
     def __repr__(self) -> str:
         return self.to_text()
 
+    def _repr_html_(self) -> str:
+        from tbci.formats import html
+
+        blocks = [html.paragraphs([heading]) + html.table(rows) for heading, rows in self._blocks()]
+        return "".join(blocks) + html.remarks(self.diagnostics)
+
+    def plot(self, path: PathLike | None = None) -> Picture:
+        """A gallery of the graphs, saved too if there is a path."""
+        from tbci.formats.pictures.choosing import of_space
+
+        with diagnosed():
+            return of_space(self.graphs, self._origin).saved(path)
+
     def to_text(self) -> str:
-        blocks = []
+        return "\n\n".join(
+            f"{heading}\n{tables.as_text(rows)}" if rows else heading
+            for heading, rows in self._blocks()
+        )
+
+    def _blocks(self) -> Iterator[tuple[str, list[dict[str, str]]]]:
         for name, graphs in self._by_condition().items():
             heading = "" if name is None else f"{tables.printable(name)}: "
             heading += spell_graphs(self.counts[name])
@@ -136,8 +188,7 @@ class Space:
                 }
                 for graph in graphs
             ]
-            blocks.append(f"{heading}\n{tables.as_text(rows)}" if rows else heading)
-        return "\n\n".join(blocks)
+            yield heading, rows
 
     def to_json(self) -> str:
         spaces = [
@@ -161,6 +212,16 @@ class Space:
         import pandas
 
         return pandas.DataFrame(self._tidy())
+
+
+class Network(NamedTuple):
+    """What `convert` made."""
+
+    text: str
+    diagnostics: tuple[Diagnostic, ...]
+
+    def __repr__(self) -> str:
+        return self.text
 
 
 def _spell_edges(graph: Graph) -> str:

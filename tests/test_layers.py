@@ -13,8 +13,10 @@ PACKAGE = Path(tbci.__file__).parent
 LAYERS = [
     ["__main__"],
     ["cli"],
+    ["__init__", "notebook"],
     ["analysis"],
-    ["__init__", "theory", "results"],
+    ["theory", "workbench", "results"],
+    ["jobs"],
     ["formats"],
     ["study"],
     ["inference"],

@@ -165,7 +165,8 @@ def sweep(
     }
     for name, column in swept.items():
         if not np.isfinite(column).all():
-            raise mistakes.CANNOT_VARY.at(None, name=name, why="some of its draws aren't finite")
+            why = "some of its draws are infinite, or have a lower bound above the upper one"
+            raise mistakes.CANNOT_VARY.at(None, name=name, why=why)
     varied = bench.varying({name: (v.min(), v.max()) for name, v in swept.items()})
     slots = [slot for own in varied.slots for slot in own]
     _check_size(count * len(slots))

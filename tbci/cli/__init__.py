@@ -9,7 +9,19 @@ import click
 
 from tbci import TheoryError
 
-_COMMANDS = ("query", "check", "space", "theories")
+_COMMANDS = (
+    "query",
+    "check",
+    "space",
+    "compare",
+    "fit",
+    "sweep",
+    "simulate",
+    "design",
+    "convert",
+    "theories",
+    "completion",
+)
 
 
 class _Commands(click.Group):

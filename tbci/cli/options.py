@@ -11,8 +11,24 @@ from typing import Any
 import click
 
 import tbci
+from tbci import resources
+from tbci.data.readers import snapshot
 
 Command = Callable[..., None]
+
+SOME_UNDEFINED = 3
+
+
+def complete_theory(context: object, parameter: object, start: str) -> list[Any]:
+    """Bundled names and paths. A shell can't mix a list with its own completion of paths."""
+    from glob import escape, glob
+
+    from click.shell_completion import CompletionItem
+
+    names = [name for name in resources.bundled_names() if name.startswith(start)]
+    if not names:
+        return [CompletionItem(start, "file")]
+    return [*names, *sorted(glob(f"{escape(start)}*"))]
 
 
 def _stacked(command: Command, *decorators: Callable[[Command], Command]) -> Command:
@@ -21,32 +37,54 @@ def _stacked(command: Command, *decorators: Callable[[Command], Command]) -> Com
     )
 
 
+def _theories(lots: Iterable[tuple[str, ...]], options: dict[str, Any]) -> list[tbci.Theory]:
+    """A theory from each lot of files, with the statements, tables and settings among `options`."""
+    statements, tables, by, settings = map(options.pop, ("statements", "tables", "by", "settings"))
+    if by and not tables:
+        raise click.UsageError("--by groups the rows of a --data table, and there is none")
+    if tables.count("-") > 1:
+        raise click.UsageError("standard input holds one table, so give `--data -` once")
+    added = "\n".join(statements)
+    theories = [tbci.load(*lot, check=False).add(added, name="<-e>") for lot in lots]
+    for table in tables:
+        data = snapshot(sys.stdin.buffer) if table == "-" else Path(table)
+        theories = [theory.observe(data, by=by) for theory in theories]
+    return [theory.set(*settings) for theory in theories]
+
+
 def takes_theory(command: Command) -> Command:
     """Gives the command a `theory`, made from files, statements, tables and settings."""
 
     @functools.wraps(command)
-    def run(
-        files: tuple[str, ...],
-        statements: tuple[str, ...],
-        tables: tuple[str, ...],
-        by: tuple[str, ...],
-        settings: tuple[str, ...],
-        **options: Any,
-    ) -> None:
-        if not files and not statements:
+    def run(files: tuple[str, ...], **options: Any) -> None:
+        if not files and not options["statements"]:
             raise click.UsageError("give a FILE, or a bundled theory's name from `tbci theories`")
-        if by and not tables:
-            raise click.UsageError("--by groups the rows of a --data table, and there is none")
-        if tables.count("-") > 1:
-            raise click.UsageError("standard input holds one table, so give `--data -` once")
-        theory = tbci.load(*files, check=False).add("\n".join(statements), name="<-e>")
-        for table in tables:
-            theory = theory.observe(sys.stdin.buffer if table == "-" else Path(table), by=by)
-        command(theory.set(*settings), **options)
+        (theory,) = _theories([files], options)
+        command(theory, **options)
 
+    return _takes_sources(run)
+
+
+def takes_theories(command: Command) -> Command:
+    """Gives the command `theories` by name: one for each file, with the other options on each."""
+
+    @functools.wraps(command)
+    def run(files: tuple[str, ...], shared: tuple[str, ...], **options: Any) -> None:
+        if len(files) < 2 or len(set(files)) < len(files):
+            raise click.UsageError("give two or more FILEs, each a different theory")
+        theories = _theories([(file, *shared) for file in files], options)
+        command(dict(zip(files, theories, strict=True)), **options)
+
+    sharing = click.option(
+        "--with", "shared", multiple=True, metavar="FILE", help="Read this after each theory."
+    )
+    return _takes_sources(sharing(run))
+
+
+def _takes_sources(run: Command) -> Command:
     return _stacked(
         run,
-        click.argument("files", nargs=-1, metavar="FILE..."),
+        click.argument("files", nargs=-1, metavar="FILE...", shell_complete=complete_theory),
         click.option(
             "-e", "statements", multiple=True, metavar="STATEMENT", help="Add a statement."
         ),

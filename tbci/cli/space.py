@@ -4,6 +4,7 @@ import click
 
 from tbci import Theory
 from tbci.cli.options import remark, takes_format, takes_theory
+from tbci.cli.plotting import check_plot, takes_plot
 
 
 @click.command("space")
@@ -13,8 +14,12 @@ from tbci.cli.options import remark, takes_format, takes_theory
 )
 @click.option("--all", "everything", is_flag=True, help="List every graph.")
 @takes_format
-def command(theory: Theory, top: int, everything: bool, style: str) -> None:
+@takes_plot
+def command(theory: Theory, top: int, everything: bool, style: str, plot: str | None) -> None:
     """Count a theory's distinct graphs, and list them with their probabilities."""
+    check_plot(plot, theory)
     space = theory.space(None if everything else top)
     remark(space.diagnostics)
     click.echo({"table": space.to_text, "json": space.to_json, "csv": space.to_csv}[style]())
+    if plot is not None:
+        space.plot(plot)

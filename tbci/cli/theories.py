@@ -4,12 +4,13 @@ import click
 
 import tbci
 from tbci import mistakes
+from tbci.cli.options import complete_theory
 from tbci.diagnostics import nearest
 from tbci.formats import tables
 
 
 @click.command("theories")
-@click.argument("name", required=False)
+@click.argument("name", required=False, shell_complete=complete_theory)
 def command(name: str | None) -> None:
     """List the bundled theories, or print one to copy."""
     texts = tbci.theories()

@@ -6,7 +6,6 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, ClassVar, TypeAlias
 
-from tbci import mistakes
 from tbci.diagnostics import Diagnostic, listed
 from tbci.formats import tables
 
@@ -75,7 +74,7 @@ class Tidy:
 
     def columns(self, table: str | None = None) -> Columns:
         if table is not None and table not in self.TABLES:
-            raise mistakes.NO_SUCH_TABLE.at(None, name=table, names=listed(self.TABLES))
+            raise ValueError(f"the tables are {listed(self.TABLES)}, and not {table!r}")
         return self._columns(table or self.TABLES[0])
 
     def to_text(self, table: str | None = None) -> str:

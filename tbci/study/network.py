@@ -91,7 +91,9 @@ def _nodes(batch: Batch, solver: Solver) -> list[Node]:
         if not atom.hidden or causes or atom in linked:
             causes.sort(key=list(atom.causes).index)  # as the rules list them
             names = tuple(cause.name for cause in causes)
-            nodes.append(Node(atom.name, atom.domain.labels, names, means.table(atom, causes), atom.hidden))
+            nodes.append(
+                Node(atom.name, atom.domain.labels, names, means.table(atom, causes), atom.hidden)
+            )
     return nodes
 
 
@@ -124,7 +126,7 @@ class _Means:
             for read in reads:
                 grid.add(read)
             columns = [grid.tabulate(log, tuple(grid.sizes)).array for log in logs]
-            return np.exp(np.stack(columns, -1))
+            return np.asarray(np.exp(np.stack(columns, -1)))
         if math.prod(shape) > limits.TABLE_CELLS:
             raise mistakes.TABLE_TOO_LARGE.at(None, atom=atom.name, limit=limits.TABLE_CELLS)
         table = np.empty(shape)
