@@ -47,6 +47,8 @@ def _cluster(address: str) -> Iterator[Executor]:
         from distributed import Client
     except ImportError:
         raise mistakes.MISSING_EXTRA.at(None, what="a cluster", package="distributed") from None
+    if not address.strip():  # Dask would start a cluster of its own
+        raise mistakes.NO_SCHEDULER.at(None, address=address, reason="the address is empty")
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:

@@ -45,7 +45,7 @@ def read_text(source: Source, expected: Expected) -> Table:
 def _find_layout(text: str, expected: Expected) -> tuple[str, int]:
     """The delimiter and the header's row: those that give the most columns the theory reads."""
 
-    def candidate(delimiter: str) -> tuple[tuple[int, int], str, int]:
+    def candidate(delimiter: str) -> tuple[tuple[bool, int, int], str, int]:
         rows: list[list[str]] = []
         try:
             for row in islice(csv_reader(io.StringIO(text, newline=""), delimiter), ROWS_SEARCHED):
@@ -55,7 +55,10 @@ def _find_layout(text: str, expected: Expected) -> tuple[str, int]:
         row_number, known, width = find_header(rows, expected)
         if delimiter == " ":  # spaces also part the words of a title, so they have to explain more
             known -= 1
-        return (known, width), delimiter, row_number
+        # Words in a cell can look like headers, but not to the extent of undoing a plain table.
+        even = len({len(row) for row in rows[row_number:] if row}) == 1
+        plain = delimiter != " " and row_number == 0 and even and known > 0 and width > 1
+        return (plain, known, width), delimiter, row_number
 
     return max(map(candidate, _DELIMITERS), key=itemgetter(0))[1:]
 

@@ -21,8 +21,12 @@ _DEFINITION = re.compile(r"(?s)\s*([^\W\d]\w*)\s*(\([^()]*\))?\s*([~=].*)")
 def draw_values(
     study: Study, definitions: Sequence[str], given: Mapping[str, Array], count: int, seed: int
 ) -> dict[str, Array]:
-    # A stand-in with no bounds, so that nothing is simplified on the strength of them.
-    texts = [f"{name} ~ normal(0, 1)" for name in given if name.isidentifier()]
+    # Each given param stands in as an unknown with the same bounds, whose draws are supplied.
+    texts = [
+        f"{name} ~ uniform({values.min()}, {max(values.max(), values.min() + 1e-6)})"
+        for name, values in given.items()
+        if name.isidentifier()
+    ]
     statements = dict(_defined(text, place) for place, text in enumerate([*texts, *definitions]))
     if len(statements) < len(texts) + len(definitions):
         names = [_defined(text, 0)[0] for text in [*texts, *definitions]]

@@ -1,0 +1,99 @@
+"""Results are the same however many workers there are, and wherever they are."""
+
+import os
+import socket
+from concurrent.futures import ThreadPoolExecutor
+
+import pandas
+import pytest
+from blicket_learner import CURVES, participants
+from distributed import Client, LocalCluster, WorkerPlugin
+
+import tbci
+
+STUDY = "--data r.csv --by participant --format json"
+COMMANDS = [
+    f"tbci query t.theory {STUDY}",
+    f"tbci sweep t.theory {STUDY} --draw 'p ~ beta(2, 2)' --draws 8",
+    f"tbci fit t.theory {STUDY} --free p --starts 2 --folds 2",
+    f"tbci compare blicket blicket_generic --with t.theory {STUDY}",
+]
+# The cluster's own threads and sockets are closed in their own time.
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::ResourceWarning", "ignore::pytest.PytestUnraisableExceptionWarning"
+)
+
+
+@pytest.fixture
+def study(write):
+    table = participants([(0.1 + n / 40, 0.1) for n in range(28)], 3, 0.02, 0)
+    write("r.csv", pandas.DataFrame(table).to_csv(index=False))
+    write("t.theory", CURVES)
+
+
+@pytest.fixture(scope="module")
+def cluster(tmp_path_factory):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
+    with LocalCluster(n_workers=2, local_directory=tmp_path_factory.mktemp("dask"), **options) as c:
+        yield c
+
+
+@pytest.mark.parametrize("line", COMMANDS, ids=lambda line: line.split()[1])
+def test_one_job_and_a_cluster_print_the_same(line, study, run, cluster):
+    alone = run(f"{line} --jobs 1")
+    assert alone.exit_code == 0 and len(alone.stdout) > 1000
+    assert run(f"{line} --scheduler {cluster.scheduler_address}").output == alone.output
+
+
+def test_two_processes_print_the_same_and_report_a_mistake_as_one_does(study, run):
+    assert run(f"{COMMANDS[2]} --jobs 2").output == run(COMMANDS[2]).output
+    wrong = f"tbci sweep t.theory {STUDY} --grid p=0:2:8"
+    assert "between 0 and 1" in run(wrong).stderr
+    assert run(f"{wrong} --jobs 2").stderr == run(wrong).stderr
+
+
+def test_any_executor_will_do_and_workers_need_no_files(study):
+    theory = tbci.load("t.theory").observe("r.csv", by="participant")
+    expected = [answer.value for answer in theory.query()]
+    os.remove("r.csv")
+    with ThreadPoolExecutor(3) as threads:
+        found = theory.query(executor=threads)
+    assert [answer.value for answer in found] == pytest.approx(expected, rel=1e-12)
+
+
+def test_a_data_frame_goes_to_the_workers():
+    theory = tbci.compile(CURVES).observe(participants([(0.5, 0.1)] * 2, 3, 0, 0), by="participant")
+    with tbci.workers(1) as executor:
+        assert tbci.fit(theory, "p", executor=executor).values() == pytest.approx({"p": 0.5})
+
+
+def test_a_worker_that_is_lost_mid_run_changes_nothing(cluster, tmp_path):
+    mark = tmp_path / "lost"
+
+    class DiesOnce(WorkerPlugin):
+        """The first worker to start its third job ends its own process, without a word."""
+
+        started = 0
+
+        def transition(self, key, start, finish, **_):
+            self.started += finish == "executing"
+            if self.started == 3 and not mark.exists():
+                mark.touch()
+                os._exit(1)
+
+    theory = tbci.load("studies/blicket_screening")
+    expected = tbci.sweep(theory, "p=0.1:0.9:64").to_csv()
+    with Client(cluster, set_as_default=False) as client:
+        client.register_plugin(DiesOnce(), name="dies once")
+        with tbci.workers(scheduler=cluster.scheduler_address) as executor:
+            assert tbci.sweep(theory, "p=0.1:0.9:64", executor=executor).to_csv() == expected
+    assert mark.exists()
+
+
+def test_a_scheduler_that_isnt_there_is_an_error(run, monkeypatch):
+    monkeypatch.setattr("tbci.jobs._CONNECT_SECONDS", 0.3)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        done = run(f"tbci query diamond --scheduler 127.0.0.1:{reserved.getsockname()[1]}")
+    assert done.exit_code == 1 and "can't reach a Dask scheduler" in done.stderr
