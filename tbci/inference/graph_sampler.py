@@ -17,7 +17,7 @@ from tbci.inference.joint import Joint
 
 
 def graph_sampler(joint: Joint) -> Callable[[float, np.random.Generator], Draws] | None:
-    """A function of effort, in proportion to which it works. None if the joint has another shape."""
+    """A function whose work is in proportion to an effort. None for a joint of another shape."""
     problem = problem_of(joint)
     if problem is None:
         return None

@@ -29,7 +29,13 @@ def _population(_: Any, mask: Any) -> Any:
     return numba.int64(numba.int64), lambda _, builder, __, args: builder.ctpop(args[0])
 
 
-size_of: Callable[[int], int] = intrinsic(_population)
+def _selection(_: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    signature = numba.float64(numba.boolean, numba.float64, numba.float64)
+    return signature, lambda _, builder, __, args: builder.select(*args)
+
+
+size_of = cast("Callable[[int], int]", intrinsic(_population))
+either = cast("Callable[[bool, float, float], float]", intrinsic(_selection))
 
 
 @compiled
@@ -38,9 +44,10 @@ def lowest(mask: int) -> int:
 
 
 @compiled
-def spread(key: Any, slots: int) -> int:
+def spread(key: Any, slots: int) -> Any:
     """A hash below `slots`."""
-    return int(np.int64((np.uint64(key) * _GOLDEN >> np.uint64(32)) * np.uint64(slots) >> 32))
+    half = np.uint64(32)
+    return np.int64((np.uint64(key) * _GOLDEN >> half) * np.uint64(slots) >> half)
 
 
 @compiled
@@ -69,3 +76,11 @@ def any_of(seed: Array, mask: int) -> int:
     for _ in range(below(seed, size_of(mask))):
         mask &= mask - 1
     return lowest(mask)
+
+
+@compiled
+def weighted(seed: Array, cumulative: Array) -> int:
+    threshold, chosen = uniform(seed) * cumulative[-1], 0
+    for place in range(len(cumulative) - 1):
+        chosen += cumulative[place] < threshold
+    return chosen

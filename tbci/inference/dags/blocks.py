@@ -12,12 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbci.inference.dags.bits import any_of, below, compiled, lowest, size_of, uniform
-from tbci.inference.dags.catalogue import BAND, HEAD, Catalogue
+from tbci.inference.dags.bits import (
+    any_of,
+    below,
+    compiled,
+    either,
+    lowest,
+    size_of,
+    uniform,
+    weighted,
+)
+from tbci.inference.dags.catalogue import BAND, HEAD, MOST_TAIL_DRAWS, Catalogue
 from tbci.model.terms import Array
 
 LARGEST_BLOCK = 12
-_TAIL_DRAWS = 16
 _NOTHING = -1e300
 _STEP_DOWN = math.exp(-BAND)
 
@@ -46,7 +54,7 @@ class Block(NamedTuple):
 
 
 def new_block() -> Block:
-    offers, subsets = (LARGEST_BLOCK, HEAD + _TAIL_DRAWS), 1 << LARGEST_BLOCK
+    offers, subsets = (LARGEST_BLOCK, HEAD + MOST_TAIL_DRAWS), 1 << LARGEST_BLOCK
     return Block(
         *np.zeros((3, LARGEST_BLOCK), np.int64),
         *np.zeros((2, *offers), np.int64),
@@ -75,7 +83,7 @@ def propose(
 ) -> int:
     """Leaves new sets in `block.drawn`, and says for how many members. With 0, nothing changes."""
     members = inside = 0
-    chosen = _related_nodes(catalogue.affinity, seed, wanted)
+    chosen = _related_nodes(catalogue, seed, wanted)
     while chosen:
         node = lowest(chosen)
         chosen &= chosen - 1
@@ -103,17 +111,14 @@ def propose(
 
 
 @compiled
-def _related_nodes(affinity: Array, seed: Array, wanted: int) -> int:
+def _related_nodes(catalogue: Catalogue, seed: Array, wanted: int) -> int:
     """A random walk. It mustn't look at the graph, or the move wouldn't be reversible."""
-    node = below(seed, len(affinity))
+    node = weighted(seed, catalogue.attention)
     chosen = 1 << node
     for _ in range(8 * wanted):
         if size_of(chosen) == wanted:
             break
-        threshold, next_node = uniform(seed) * affinity[node, -1], 0
-        for other in range(len(affinity) - 1):
-            next_node += affinity[node, other] < threshold
-        chosen |= 1 << next_node
+        chosen |= 1 << weighted(seed, catalogue.affinity[node])
         node = any_of(seed, chosen)
     return chosen
 
@@ -140,12 +145,12 @@ def _offer(
         own = find(catalogue.sets, tail, end, current)
         if own < 0:
             return False
-    block.offered[member] = tail - head + (_TAIL_DRAWS if end > tail else 0)
+    block.offered[member] = tail - head + (catalogue.tail_draws[node] if end > tail else 0)
     for offer in range(block.offered[member]):
         place, share = head + offer, 1.0
         if place >= tail:
             place = own if place == tail and own >= 0 else tail + below(seed, end - tail)
-            share = 1 / _TAIL_DRAWS
+            share = 1 / catalogue.tail_draws[node]
         block.sets[member, offer] = catalogue.sets[place]
         block.levels[member, offer] = catalogue.levels[place]
         block.sizes[member, offer] = catalogue.sizes[place] * share
@@ -154,12 +159,13 @@ def _offer(
 
 @compiled
 def _at_level(level: float, size: float, top: float) -> float:
-    return size * (1.0 if level == top else _STEP_DOWN if level == top - 1 else 0.0)
+    """Written without branches, which would be unpredictable and stop vectorising."""
+    return size * (either(level == top, 1.0, 0.0) + either(level == top - 1, _STEP_DOWN, 0.0))
 
 
 @compiled
 def _plus(level: float, size: float, other_level: float, other_size: float) -> tuple[float, float]:
-    top = level if level > other_level else other_level
+    top = either(level > other_level, level, other_level)
     return top, _at_level(level, size, top) + _at_level(other_level, other_size, top)
 
 
@@ -169,13 +175,13 @@ def _total_offers(block: Block, members: int) -> None:
     for cell in range(cells):
         levels[cell], sizes[cell] = _NOTHING, 0.0
     for member in range(members):
-        sets, signatures = block.sets[member], block.signatures[member]
+        sets, signatures = block.sets[member, : block.offered[member]], block.signatures[member]
         for offer in range(len(sets)):
             signatures[offer] = 0
         for other in range(members):
             reached, bit = block.downstream[other], 1 << other
             for offer in range(len(sets)):
-                signatures[offer] |= bit if sets[offer] & reached else 0
+                signatures[offer] |= bit * (sets[offer] & reached != 0)
         for offer in range(block.offered[member]):
             cell = signatures[offer] * members + member
             levels[cell], sizes[cell] = _plus(
@@ -183,13 +189,18 @@ def _total_offers(block: Block, members: int) -> None:
             )
     for other in range(members):
         half = members << other
-        for start in range(0, cells, 2 * half):
-            # Unsigned indices spare the test for negative ones, which would stop vectorising.
-            for low in range(np.uint64(start), np.uint64(start + half)):
-                high = low + np.uint64(half)
-                levels[high], sizes[high] = _plus(
-                    levels[high], sizes[high], levels[low], sizes[low]
-                )
+        for low in range(0, cells, 2 * half):
+            _add_range(levels, sizes, low, half)
+
+
+@compiled
+def _add_range(levels: Array, sizes: Array, start: int, length: int) -> None:
+    low_levels, high_levels = levels[start:], levels[start + length :]
+    low_sizes, high_sizes = sizes[start:], sizes[start + length :]
+    for at in range(length):
+        high_levels[at], high_sizes[at] = _plus(
+            high_levels[at], high_sizes[at], low_levels[at], low_sizes[at]
+        )
 
 
 @compiled
@@ -199,7 +210,7 @@ def _ending_with(block: Block, members: int, subset: int, last: int) -> tuple[fl
     level = block.order_levels[rest] + block.within_levels[rest * members + last]
     size = block.order_sizes[rest] * block.within_sizes[rest * members + last]
     carry = size * _STEP_DOWN >= 1
-    return level + carry, size * (_STEP_DOWN if carry else 1.0)
+    return level + either(carry, 1.0, 0.0), size * either(carry, _STEP_DOWN, 1.0)
 
 
 @compiled

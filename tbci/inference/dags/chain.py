@@ -8,17 +8,18 @@ from typing import NamedTuple
 import numpy as np
 
 from tbci.inference.dags.bits import any_of, below, compiled, lowest, size_of, uniform
-from tbci.inference.dags.blocks import LARGEST_BLOCK, Block, descendants, find, propose
+from tbci.inference.dags.blocks import LARGEST_BLOCK, Block, descendants, propose
 from tbci.inference.dags.catalogue import Catalogue
 from tbci.inference.dags.scores import Scorer, score
+from tbci.inference.dags.search import HUGE
 from tbci.inference.dags.weights import Weights
 from tbci.model.terms import Array
 
-_SMALLEST_BLOCK = 5
+_SMALLEST_BLOCK = 4
 _LARGER = 0.4
 """The chance of each further member, which about doubles the cost."""
-_EDITS = 12
-_EDITS_OFF_CATALOGUE = 24
+_EDIT_ROWS = 1200
+"""Rows that a round's edits may have to score. With few data, edits are cheap and do most."""
 
 
 class Chain(NamedTuple):
@@ -29,8 +30,8 @@ class Chain(NamedTuple):
     """A graph that the chain can be pulled towards."""
     edge_counts: Array
     """Rounds in which each node had each cause."""
-    distance_counts: Array
-    """Rounds in which it differed from the anchor in each number of edges."""
+    log_growth: Array
+    """While it is released: the log of its annealed importance weight."""
 
 
 def new_chain(weights: Weights, rng: np.random.Generator) -> Chain:
@@ -40,7 +41,7 @@ def new_chain(weights: Weights, rng: np.random.Generator) -> Chain:
         rng.integers(2**64, size=1, dtype=np.uint64),
         np.zeros_like(weights.free),
         np.zeros(weights.log_odds.shape, np.int64),
-        np.zeros(int(np.bitwise_count(weights.free).sum()) + 1, np.int64),
+        np.zeros(1),
     )
     anchor_at(chain, weights.required)
     return chain
@@ -60,25 +61,30 @@ def advance(
     scorer: Scorer,
     block: Block,
     chain: Chain,
-    pull: float,
+    release: bool,
     spacing: int,
     path: Array,
     first: int,
     last: int,
     until: float,
 ) -> int:
-    """Runs rounds from `first` to before `last`, or until the work reaches `until`. Returns the next.
+    """Runs rounds `first` to `last` - 1, or until the work reaches `until`. Returns the next one.
 
-    Each edge that differs from the anchor's costs `pull`. Every `spacing`th graph goes in `path`.
+    Every `spacing`th graph goes in `path`. With `release`, each edge that differs from the anchor's
+    has a cost, which falls to 0 over the rounds.
     """
     nodes = len(chain.causes)
+    edits = max(2, _EDIT_ROWS // (len(scorer.keys) + 30))
     for number in range(first, last):
         if scorer.work[0] > until:
             return number
+        pull = _pull(number, last) if release else 0.0
         _redraw_block(catalogue, scorer, block, chain, pull)
-        for _ in range(_EDITS):
+        for _ in range(edits):
             _edit(weights, scorer, chain, pull, below(chain.seed, nodes))
-        _wander(weights, catalogue, scorer, chain, pull, number % nodes)
+        for node in range(nodes):
+            if size_of(chain.causes[node]) >= HUGE:
+                _wander(weights, scorer, chain, pull, node)
         distance = 0
         for node in range(nodes):
             rest = chain.causes[node]
@@ -88,9 +94,16 @@ def advance(
             while rest:
                 chain.edge_counts[node, lowest(rest)] += 1
                 rest &= rest - 1
-        chain.distance_counts[distance] += 1
+        if release:
+            chain.log_growth[0] += (pull - _pull(number + 1, last)) * distance
         scorer.work[0] += 10 * nodes
     return last
+
+
+@compiled
+def _pull(number: int, rounds: int) -> float:
+    """Starts too strong to leave the anchor, and lingers near 0, where the slow changes happen."""
+    return -2 * math.log1p(-((1 - (number + 0.01) / (rounds + 0.01)) ** 2))
 
 
 @compiled
@@ -120,10 +133,11 @@ def _redraw_block(
     while wanted < LARGEST_BLOCK and uniform(chain.seed) < _LARGER:
         wanted += 1
     wanted = min(wanted, len(chain.causes))
-    scorer.work[0] += wanted * (500 + (6 << wanted))
+    scorer.work[0] += wanted * (700 + (6 << wanted))
     members = propose(catalogue, block, chain.causes, chain.effects, chain.seed, wanted)
     away = 0
     for member in range(members):
+        scorer.work[0] += 20 * block.offered[member]
         away += _moved_away(chain, block.members[member], block.drawn[member])
     if _accepts(chain.seed, -pull * away):
         for member in range(members):
@@ -182,18 +196,12 @@ def _reverse(weights: Weights, scorer: Scorer, chain: Chain, pull: float, node: 
 
 
 @compiled
-def _wander(
-    weights: Weights, catalogue: Catalogue, scorer: Scorer, chain: Chain, pull: float, node: int
-) -> None:
-    """More edits where no block can help. They keep out of the head, so as to be reversible."""
-    head, tail, _ = catalogue.starts[node]
-    if find(catalogue.sets, head, tail, chain.causes[node]) >= 0:
-        return
+def _wander(weights: Weights, scorer: Scorer, chain: Chain, pull: float, node: int) -> None:
+    """An extra edit of a huge set, which the catalogue may lack. Reversible as it stays huge."""
+    scorer.work[0] += 200
     free = weights.free[node] & ~descendants(chain.effects, node, 0)
-    for _ in range(_EDITS_OFF_CATALOGUE):
-        scorer.work[0] += 60
-        causes = _nearby(chain.seed, chain.causes[node], free)
-        if find(catalogue.sets, head, tail, causes) < 0 and _accepts(
-            chain.seed, _gain(weights, scorer, chain, pull, node, causes)
-        ):
-            _set_causes(chain, node, causes)
+    causes = _nearby(chain.seed, chain.causes[node], free)
+    if size_of(causes) >= HUGE and _accepts(
+        chain.seed, _gain(weights, scorer, chain, pull, node, causes)
+    ):
+        _set_causes(chain, node, causes)

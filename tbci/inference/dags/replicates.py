@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 import threading
 from collections.abc import Callable, Sequence
@@ -13,9 +12,10 @@ import numpy as np
 
 from tbci import progress
 from tbci.inference.dags.blocks import new_block
-from tbci.inference.dags.catalogue import Catalogue, Listing, Search, catalogue_of
+from tbci.inference.dags.catalogue import Catalogue, catalogue_of, shares_of, variety
 from tbci.inference.dags.chain import Chain, advance, anchor_at, new_chain
 from tbci.inference.dags.scores import new_scorer, score
+from tbci.inference.dags.search import Listing, Search
 from tbci.inference.dags.weights import IMPOSSIBLE, Problem, Weights
 from tbci.inference.draws import MOST_STORED, REPLICATES, Draws
 from tbci.model.terms import Array
@@ -25,12 +25,23 @@ R = TypeVar("R")
 
 _THREADS = 2
 _CALL_NANOSECONDS = 3e7
-_PILOT_NANOSECONDS = 1e9
-_SEARCH_SHARE, _WARM_UP_SHARE, _DRAW_SHARE, _TOTAL_SHARE = 0.15, 0.08, 0.62, 0.15
-_PULLS = -2 * np.log(np.arange(1, 49) / 48)
-_HOLD = 40.0
-_STAGES = (0.2, 0.2, 0.6)
-_LOOKS = 4
+_PILOT_NANOSECONDS = 8e8
+_DRAW_SHARE, _TOTAL_SHARE = 0.52, 0.095
+_SHORTEST_RELEASE = 100
+_STAGES = (
+    (0.015, 16.0, 0.004),
+    (0.03, 12.0, 0.004),
+    (0.05, 8.0, 0.006),
+    (0.08, 4.0, 0.008),
+    (0.12, 2.0, 0.008),
+    (0.02, 0.0, 0.04),
+)
+"""Of warming up: the share of effort for a search, its optimism, and the share for the chains.
+
+Optimism lures the chains to huge sets, and the search then looks harder where they went.
+"""
+_THOROUGH_EFFORT = 40
+_LOOKS = 128
 _FOREVER = 1 << 62
 
 
@@ -41,24 +52,13 @@ class _Stopped(Exception):
 class Worker:
     """One thread's memory. It is always given the same jobs, so its count of work repeats."""
 
-    def __init__(self, weights: Weights) -> None:
-        self.weights = weights
+    def __init__(self, weights: Weights, check: Callable[[], None]) -> None:
+        self.weights, self._check = weights, check
         self.scorer, self._block = new_scorer(weights), new_block()
-        self.stop = threading.Event()
-        self._searches: dict[int, Search] = {}
 
     @property
     def work(self) -> float:
         return float(self.scorer.work[0])
-
-    def check(self) -> None:
-        if self.stop.is_set():
-            raise _Stopped
-
-    def search(self, node: int, graphs: Array, budget: float, rng: np.random.Generator) -> Listing:
-        if node not in self._searches:
-            self._searches[node] = Search(self.weights, self.scorer, node, self.check)
-        return self._searches[node].extend(graphs, budget, rng)
 
     def run(
         self,
@@ -66,107 +66,133 @@ class Worker:
         chain: Chain,
         rounds: int = _FOREVER,
         budget: float = math.inf,
-        pull: float = 0.0,
+        release: bool = False,
         stored: int = 0,
     ) -> tuple[int, Array]:
         """Counts afresh. Returns the number of rounds, and evenly spaced graphs from them."""
         chain.edge_counts.fill(0)
-        chain.distance_counts.fill(0)
+        chain.log_growth.fill(0)
         path = np.zeros((stored, len(chain.causes)), np.int64)
         fixed = self.weights, catalogue, self.scorer, self._block, chain
         done, limit, spacing = 0, self.work + budget, rounds // max(stored, 1)
         while done < rounds and self.work <= limit:
-            self.check()
+            self._check()
             until = min(self.work + _CALL_NANOSECONDS, limit)
-            done = advance(*fixed, pull, spacing, path, done, rounds, until)
+            done = advance(*fixed, release, spacing, path, done, rounds, until)
         return done, path
 
     def log_weight(self, graph: Array) -> float:
         return sum(score(self.weights, self.scorer, *family) for family in enumerate(graph))
 
     def log_total(self, catalogue: Catalogue, chain: Chain, path: Array, rounds: int) -> float:
-        """One good graph's weight over its probability.
+        """By annealed importance sampling, from one good graph of the path to the posterior.
 
-        That is a product of ratios, from holding the chain to the graph and slowly letting go.
-        Unlike tempering, this never has to pass through the prior's dense graphs.
+        Annealing from the prior instead would have to pass through its dense graphs.
         """
-        anchor_at(chain, max(path[:: -(-len(path) // 64)], key=self.log_weight))
-        total = self.log_weight(chain.anchor)
-        if total < IMPOSSIBLE / 2:
+        if self.log_weight(path[0]) < IMPOSSIBLE / 2:
             return -math.inf
-        each = max(rounds // len(_PULLS), 8)
-        for harder, pull in itertools.pairwise([_HOLD, *_PULLS]):
-            self.run(catalogue, chain, each // 4, pull=pull)
-            self.run(catalogue, chain, each - each // 4, pull=pull)
-            distances = np.flatnonzero(chain.distance_counts)
-            shares = chain.distance_counts[distances] / chain.distance_counts.sum()
-            total -= np.logaddexp.reduce(np.log(shares) - (harder - pull) * distances)
-        return total
+        anchor_at(chain, max(path[:: -(-len(path) // 64)], key=self.log_weight))
+        self.run(catalogue, chain, max(rounds, _SHORTEST_RELEASE), release=True)
+        return self.log_weight(chain.anchor) + float(chain.log_growth[0])
 
 
-def _shared_out(
-    workers: Sequence[Worker],
-    job: Callable[[Worker, T], R],
-    items: Sequence[T],
-    report: Callable[[], None],
-) -> list[R]:
-    def lane(number: int) -> list[R]:
-        return [job(workers[number], item) for item in items[number :: len(workers)]]
+class Team:
+    """The threads. They only ever make short compiled calls, so an interrupt stops them soon."""
 
-    with ThreadPoolExecutor(len(workers)) as pool:
-        try:
-            lanes = [pool.submit(lane, number) for number in range(len(workers))]
-            while wait(lanes, 0.1).not_done:
-                report()
-        except BaseException:
-            for worker in workers:
-                worker.stop.set()
-            raise
-    return [lanes[at % len(lanes)].result()[at // len(lanes)] for at in range(len(items))]
+    def __init__(self, weights: Weights, advance_bar: Callable[[float], None]) -> None:
+        self._workers = [Worker(weights, self.check) for _ in range(_THREADS)]
+        self._stop, self._advance_bar, self._reported = threading.Event(), advance_bar, 0.0
+
+    @property
+    def work(self) -> float:
+        return sum(worker.work for worker in self._workers)
+
+    def check(self) -> None:
+        if self._stop.is_set():
+            raise _Stopped
+
+    def each(self, job: Callable[[Worker, T], R], items: Sequence[T]) -> list[R]:
+        def lane(number: int) -> list[R]:
+            return [job(self._workers[number], item) for item in items[number::_THREADS]]
+
+        with ThreadPoolExecutor(_THREADS) as pool:
+            try:
+                lanes = [pool.submit(lane, number) for number in range(_THREADS)]
+                while wait(lanes, 0.1).not_done:
+                    self._advance_bar((work := self.work) - self._reported)
+                    self._reported = work
+            except BaseException:
+                self._stop.set()
+                raise
+        return [lanes[at % _THREADS].result()[at // _THREADS] for at in range(len(items))]
+
+
+class WarmUp:
+    """Searches and runs the chains by turns, so that each search knows where the chains went."""
+
+    catalogue: Catalogue
+
+    def __init__(self, weights: Weights, team: Team, rng: np.random.Generator) -> None:
+        nodes = len(weights.free)
+        self.chains = [new_chain(weights, rng) for _ in range(REPLICATES)]
+        self.pace = 0.0
+        """Rounds per nanosecond."""
+        self._team, self._rngs = team, rng.spawn(nodes)
+        self._searches = [Search(weights, node, team.check) for node in range(nodes)]
+        self._graphs = np.zeros((0, nodes), np.int64)
+
+    def search(self, budget: float, optimism: float) -> None:
+        varieties = variety(self._graphs)
+        shares = shares_of(varieties, 2.0)
+
+        def extend(worker: Worker, node: int) -> Listing:
+            search, rng = self._searches[node], self._rngs[node]
+            return search.extend(worker.scorer, self._graphs, budget * shares[node], rng)
+
+        order = np.argsort(-shares, kind="stable").tolist()
+        listings = dict(zip(order, self._team.each(extend, order), strict=True))
+        self.catalogue = catalogue_of(
+            [listings[node] for node in sorted(order)], varieties, optimism
+        )
+
+    def run(self, budget: float) -> None:
+        def look(worker: Worker, chain: Chain) -> tuple[int, Array]:
+            rounds = worker.run(self.catalogue, chain, budget=budget / (2 * REPLICATES))[0]
+            return worker.run(self.catalogue, chain, rounds, stored=min(rounds, _LOOKS))
+
+        before = self._team.work
+        rounds, paths = zip(*self._team.each(look, self.chains), strict=True)
+        self.pace = 2 * sum(rounds) / (self._team.work - before)
+        self._graphs = np.concatenate(paths)
 
 
 def sample(problem: Problem, effort: float, rng: np.random.Generator) -> Draws:
-    weights, budget = problem.weights, effort * _PILOT_NANOSECONDS
-    nodes, workers = len(weights.free), [Worker(weights) for _ in range(_THREADS)]
-    chains = [new_chain(weights, rng) for _ in range(REPLICATES)]
+    budget = effort * _PILOT_NANOSECONDS
     with progress.task("Sampling graphs", budget) as advance_bar:
-        reported = 0.0
-
-        def report() -> None:
-            nonlocal reported
-            work = sum(worker.work for worker in workers)
-            advance_bar(work - reported)
-            reported = work
-
-        def each(job: Callable[[Worker, T], R], items: Sequence[T]) -> list[R]:
-            return _shared_out(workers, job, items, report)
-
-        graphs, seeds = np.zeros((0, nodes), np.int64), rng.spawn(nodes)
-        for share in _STAGES:
-            # Few nodes use up what they are allowed.
-            allowed = share * budget * _SEARCH_SHARE / math.sqrt(nodes)
-            listings = each(lambda w, n: w.search(n, graphs, allowed, seeds[n]), range(nodes))
-            catalogue = catalogue_of(listings)
-            warm_up = share * budget * _WARM_UP_SHARE / (REPLICATES * _LOOKS)
-            seen, pace = [], 0.0
-            for _ in range(_LOOKS):
-                pace += np.mean(each(lambda w, c: w.run(catalogue, c, budget=warm_up)[0], chains))
-                seen += [chain.causes.copy() for chain in chains]
-            graphs = np.array(seen)
+        team = Team(problem.weights, advance_bar)
+        warm = WarmUp(problem.weights, team, rng)
+        # Past a point, more search finds little, and a longer run is worth more.
+        patience = min(1.0, math.sqrt(_THOROUGH_EFFORT / effort))
+        for searching, optimism, running in _STAGES:
+            warm.search(searching * patience * budget, optimism)
+            warm.run(running * budget)
         # The length is fixed in rounds, since stopping on work would favour costly graphs.
-        rounds = math.ceil(pace * _DRAW_SHARE / (_WARM_UP_SHARE * share))
+        length = warm.pace * budget / REPLICATES
+        spared = (1 - patience) * sum(stage[0] for stage in _STAGES)
+        rounds = math.ceil(length * (_DRAW_SHARE + spared))
         stored = min(rounds, MOST_STORED // (REPLICATES * len(problem.places)))
 
         def replicate(worker: Worker, chain: Chain) -> tuple[Array, Array, float]:
-            path = worker.run(catalogue, chain, rounds, stored=stored)[1]
-            chances, more = chain.edge_counts / rounds, int(rounds * _TOTAL_SHARE / _DRAW_SHARE)
-            return path, chances, worker.log_total(catalogue, chain, path, more)
+            path = worker.run(warm.catalogue, chain, rounds, stored=stored)[1]
+            chances = chain.edge_counts / rounds
+            total = worker.log_total(warm.catalogue, chain, path, int(length * _TOTAL_SHARE))
+            return path, chances, total
 
-        paths, chances, totals = map(np.array, zip(*each(replicate, chains), strict=True))
+        paths, chances, totals = map(np.array, zip(*team.each(replicate, warm.chains), strict=True))
     places = problem.places.items()
     return Draws(
         {var: (paths[..., node] >> bit & 1).astype(float) for var, (node, bit) in places},
         {var: chances[:, node, bit] for var, (node, bit) in places},
         totals + problem.log_constant,
-        sum(worker.work for worker in workers) / _THREADS,
+        team.work / _THREADS,
     )

@@ -13,7 +13,6 @@ from tbci.model.terms import Array
 
 _REMEMBERED = 1 << 14
 _SHORT_PRODUCT = 12
-_ROW_NANOSECONDS = 5
 
 
 class Scorer(NamedTuple):
@@ -22,6 +21,9 @@ class Scorer(NamedTuple):
     known_sets: Array
     known_scores: Array
     keys: Array
+    crowd: Array
+    """By hash of a key: 1 for one trial, 3 for more."""
+    rows: Array
     slots: Array
     """A hash table from a configuration of the causes to the first row that has it."""
     filled: Array
@@ -35,6 +37,8 @@ def new_scorer(weights: Weights) -> Scorer:
     return Scorer(
         np.full(known, -1),
         np.zeros(known),
+        np.zeros(rows, np.int64),
+        np.zeros(32 * rows, np.uint8),
         np.zeros(rows, np.int64),
         np.full(8 * rows, -1, np.int32),
         np.zeros(rows, np.int64),
@@ -78,25 +82,55 @@ def _fresh_score(weights: Weights, scorer: Scorer, node: int, causes: int) -> fl
     scorer.work[0] += 40
     if total < IMPOSSIBLE / 2:
         return total
-    configurations = _tally(weights, scorer, node, causes)
-    return total + _log_marginal(scorer, configurations, weights.values[node], prior)
+    first, rows = weights.first_row[node], _fill_keys(weights, scorer, node, causes)
+    counts, values = weights.counts[first : first + rows], weights.values[node]
+    if rows >> size_of(causes):
+        crowded = rows
+        for row in range(rows):
+            scorer.rows[row] = row
+    else:
+        crowded = _crowded_rows(scorer, counts)
+    configurations = _tally(scorer, crowded, weights.outcomes[first:], counts)
+    scorer.work[0] += 3 * (rows + crowded) + 25 * configurations
+    total -= (rows - crowded) * math.log(values)
+    return total + _log_marginal(scorer, configurations, values, prior)
 
 
 @compiled
-def _tally(weights: Weights, scorer: Scorer, node: int, causes: int) -> int:
-    """Counts the effect's values in each configuration, and says how many of those occur."""
+def _fill_keys(weights: Weights, scorer: Scorer, node: int, causes: int) -> int:
+    """Names each row's configuration of the causes, and says how many rows there are."""
     first, last = weights.first_row[node], weights.first_row[node + 1]
-    rows, keys, slots = last - first, scorer.keys, scorer.slots
     for word in range(len(weights.words)):
         field, rest = weights.fields[node, -1, word], causes
         while rest:
             field |= weights.fields[node, lowest(rest), word]
             rest &= rest - 1
-        packed = weights.words[word, first:last]
-        for row in range(rows):
+        packed, keys = weights.words[word, first:last], scorer.keys
+        for row in range(last - first):
             keys[row] = packed[row] & field ^ (mixed(keys[row]) if word else 0)
-    outcomes, counts, found = weights.outcomes[first:last], weights.counts[first:last], 0
-    for row in range(rows):
+    return int(last - first)
+
+
+@compiled
+def _crowded_rows(scorer: Scorer, counts: Array) -> int:
+    """Lists the rows that may not be the only trial of their configuration, without branching."""
+    crowd, keys, found = scorer.crowd, scorer.keys, 0
+    for slot in range(len(crowd)):
+        crowd[slot] = 0
+    for row in range(len(counts)):
+        slot = spread(keys[row], len(crowd))
+        crowd[slot] |= (crowd[slot] << 1 | 1 | (counts[row] != 1) << 1) & 3
+    for row in range(len(counts)):
+        scorer.rows[found] = row
+        found += crowd[spread(keys[row], len(crowd))] >> 1
+    return found
+
+
+@compiled
+def _tally(scorer: Scorer, rows: int, outcomes: Array, counts: Array) -> int:
+    """Counts the effect's values in each configuration, and says how many of those occur."""
+    keys, slots, found = scorer.keys, scorer.slots, 0
+    for row in scorer.rows[:rows]:
         slot = spread(keys[row], len(slots))
         while slots[slot] >= 0 and keys[slots[slot]] != keys[row]:
             slot = slot + 1 if slot + 1 < len(slots) else 0
@@ -105,7 +139,6 @@ def _tally(weights: Weights, scorer: Scorer, node: int, causes: int) -> int:
             scorer.filled[found] = slot
             found += 1
         scorer.tallies[slots[slot], outcomes[row]] += counts[row]
-    scorer.work[0] += _ROW_NANOSECONDS * (rows + found)
     return found
 
 
