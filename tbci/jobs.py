@@ -33,12 +33,20 @@ def workers(jobs: int = 1, *, scheduler: str | None = None) -> Iterator[Executor
         with _cluster(scheduler) as cluster:
             yield cluster
         return
-    # Forking is unsafe once a thread has started, as a progress bar's has.
-    pool = ThreadPoolExecutor(1) if jobs == 1 else ProcessPoolExecutor(jobs, get_context("spawn"))
+    pool: Executor = ThreadPoolExecutor(1)
+    if jobs > 1:  # forking is unsafe once a thread has started, as a progress bar's has
+        pool = ProcessPoolExecutor(jobs, get_context("spawn"), _stop_on_interrupt)
     try:
         yield pool
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _stop_on_interrupt() -> None:
+    """Ctrl-C then ends a worker at once, with no traceback."""
+    import signal
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
 @contextmanager
@@ -95,4 +103,8 @@ def _remote(
 def _unpacked(packed: bytes, job: object) -> Any:
     import pickle
 
-    return pickle.loads(packed)(job)
+    token = progress.muted.set(True)
+    try:
+        return pickle.loads(packed)(job)
+    finally:
+        progress.muted.reset(token)

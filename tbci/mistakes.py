@@ -256,6 +256,7 @@ MAXIMISED_EVIDENCE = Mistake(
     "with `estimate mle`, the evidence is the highest likelihood, which favours a flexible theory",
     severity="note",
 )
+NO_ATOMS = Mistake("a trial has no atoms, for want of entities", "declare some with `entities`")
 NO_POSTERIOR = Mistake("there is no posterior to start from: {why}")
 NOT_ARRANGED = Mistake(
     "a trial that is yet to be run can only have its given atoms set, and its interventions",

@@ -15,11 +15,14 @@ if TYPE_CHECKING:
 _PATIENCE_SECONDS = 0.7
 _display: ContextVar[list[Progress] | None] = ContextVar("display", default=None)
 
+muted: ContextVar[bool] = ContextVar("muted", default=False)
+"""In a worker, whose bars would be drawn over those of the process that it works for."""
+
 
 @contextmanager
 def task(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Gives a function to call with each amount of work done. Nested tasks share one display."""
-    outer = _display.get()
+    outer, shown = _display.get(), not muted.get()
     display = [] if outer is None else outer
     token, started, done, bar = _display.set(display), time.monotonic(), 0.0, None
 
@@ -28,7 +31,7 @@ def task(description: str, total: float) -> Iterator[Callable[[float], None]]:
         done += amount
         if bar is not None:
             display[0].update(bar, completed=done)
-        elif time.monotonic() - started > _PATIENCE_SECONDS and sys.stderr.isatty():
+        elif time.monotonic() - started > _PATIENCE_SECONDS and sys.stderr.isatty() and shown:
             display[:] = display or [_started_display()]
             bar = display[0].add_task(description, total=total, completed=int(done))
 

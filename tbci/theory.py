@@ -101,7 +101,8 @@ class Theory:
         executor: Executor | None = None,
     ) -> Answers:
         """Answers the queries, or the theory's own, or with none anywhere `P(* -> *)`."""
-        if executor is not None:
+        # Sampled conditions gain nothing by being one batch, and cut up they match any workers'.
+        if executor is not None or method == "sample":
             bench = self.workbench(*queries, method=method, tolerance=tolerance, seed=seed)
             return bench.answers(executor)
         asked, solver = self._asked(queries), _solver(method, tolerance, seed)

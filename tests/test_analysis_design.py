@@ -78,6 +78,16 @@ def test_interventions_on_every_acyclic_graph_of_three_nodes():
     assert ranked(text) == near(expected)
 
 
+def test_one_edge_among_too_many_graphs_to_tabulate():
+    seen = ", ".join(f"On(x{n})" for n in range(1, 7))
+    text = f"use network; entities Node: x1..x6; observe 3 times {seen}"
+    edge, do = "On(x1) -> On(x2)", "do(not On(x1), On(x3), On(x4), On(x5), On(x6))"
+    cells = [f"P({e}({edge}) and {o}On(x2) | {do})" for e in ("", "not ") for o in ("", "not ")]
+    table = np.reshape([answer.value for answer in tbci.compile(text).query(*cells)], (2, 2))
+    assert bits(table) > 0.001
+    assert list(ranked(text, f"P({edge})", trials=do).values()) == near([bits(table)])
+
+
 def test_unknown_strengths_are_integrated_out():
     # With no edge P(E) is the mean of w0, which is 1/2. With one it is 1 - 1/4.
     text = "use contingency; entities Chemical: c; entities Gene: g"

@@ -1,5 +1,6 @@
 """Results are the same however many workers there are, and wherever they are."""
 
+import json
 import os
 import socket
 from concurrent.futures import ThreadPoolExecutor
@@ -51,6 +52,16 @@ def test_two_processes_print_the_same_and_report_a_mistake_as_one_does(study, ru
     wrong = f"tbci sweep t.theory {STUDY} --grid p=0:2:8"
     assert "between 0 and 1" in run(wrong).stderr
     assert run(f"{wrong} --jobs 2").stderr == run(wrong).stderr
+
+
+def test_sampled_answers_are_the_same_with_workers_and_without(write, run, cluster):
+    write("r.csv", "g,a,b,Active\n1,1,1,1\n1,1,0,1\n2,1,1,1\n2,1,0,0\n")
+    study = "blicket -e 'entities Block: a, b; entities Detector: d' --data r.csv --by g"
+    for command in ("query", "sweep --grid p=0.2:0.8:4"):
+        line = f"tbci {command} {study} --method sample --tolerance 0.1 --format json"
+        alone = run(line).stdout
+        assert any(answer["error"] for answer in json.loads(alone)["answers"])
+        assert run(f"{line} --scheduler {cluster.scheduler_address}").stdout == alone
 
 
 def test_any_executor_will_do_and_workers_need_no_files(study):

@@ -107,6 +107,13 @@ def test_a_point_that_the_data_refute_is_undefined_and_the_rest_are_answered():
     assert swept.columns()["value"] == [None, near(1 / 3)]
 
 
+def test_a_point_has_no_fit_if_it_lacks_an_answer_that_other_points_have():
+    text = "param x = 1; query x rated 1; query log(x) rated 0; query 0 / 0 rated 1"
+    swept = tbci.sweep(tbci.compile(text), "x=-2,-1,1,1")
+    assert swept.columns("points")["rmse"] == [None, None, 0, 0]
+    assert "1 of 3 ratings are left out" in str(swept.diagnostics[0])
+
+
 def test_draws_can_read_the_grid_and_follow_the_seed():
     def drawn(seed):
         options = {"draw": "epsilon ~ uniform(0, p)", "draws": 500, "seed": seed}

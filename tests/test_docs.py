@@ -67,4 +67,5 @@ def test_every_command_and_option_is_described():
     for name in main.list_commands(None):
         options = [option for param in main.get_command(None, name).params for option in param.opts]
         words += [f"tbci {name}", *[option for option in options if option.startswith("-")]]
-    assert [word for word in words if f"`{word}" not in text_of("docs/commands.md")] == []
+    manual = text_of("docs/commands.md") + text_of("docs/analysis.md")
+    assert [word for word in words if f"`{word}" not in manual] == []

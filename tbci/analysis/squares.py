@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tbci import progress
 from tbci.workbench import Array
 
 _MOST_STEPS = 150
@@ -62,17 +63,20 @@ def minimise(
     places, here = starts, linearised(starts)
     damping = np.full(here.costs.shape, 0.01)
     settled = ~np.isfinite(here.costs) | (not starts.shape[-1])
-    for _ in range(_MOST_STEPS):
-        if settled.all():
-            break
-        tried = np.where(settled[..., None], places, _stepped(places, here, damping))
-        there = linearised(tried)
-        better = (there.costs < here.costs) & ~settled
-        slight = better & (there.costs > here.costs * (1 - _LEAST_GAIN)) & (damping < 1)
-        settled |= slight | (np.abs(tried - places).max(-1) < max(_SHORTEST_STEP, step / 100))
-        places = np.where(better[..., None], tried, places)
-        here = Linear(*[_chosen(better, *pair) for pair in zip(there, here, strict=True)])
-        damping = np.clip(damping * np.where(better, 0.2, 8.0), 1e-12, 1e12)
+    with progress.task("Searching", settled.size) as advance:
+        for _ in range(_MOST_STEPS):
+            if settled.all():
+                break
+            tried = np.where(settled[..., None], places, _stepped(places, here, damping))
+            there = linearised(tried)
+            better = (there.costs < here.costs) & ~settled
+            slight = better & (there.costs > here.costs * (1 - _LEAST_GAIN)) & (damping < 1)
+            before = settled.sum()
+            settled |= slight | (np.abs(tried - places).max(-1) < max(_SHORTEST_STEP, step / 100))
+            places = np.where(better[..., None], tried, places)
+            here = Linear(*[_chosen(better, *pair) for pair in zip(there, here, strict=True)])
+            damping = np.clip(damping * np.where(better, 0.2, 8.0), 1e-12, 1e12)
+            advance(settled.sum() - before)
     return Found(places, here.costs, settled)
 
 

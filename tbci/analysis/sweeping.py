@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
@@ -14,7 +15,7 @@ from tbci.analysis.ranges import numbers
 from tbci.diagnostics import Diagnostic
 from tbci.formats.tidy import Columns, Tidy, beside, columns_of
 from tbci.theory import Method, Theory
-from tbci.workbench import Array, Slot, Values, finite, statistics
+from tbci.workbench import Array, Slot, Values, Varied, finite, statistics
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -55,6 +56,7 @@ class Sweep(Tidy):
         params: dict[str, Array],
         slots: Sequence[Slot],
         found: Values,
+        fit: dict[str, Array],
         above: Sequence[float],
         diagnostics: Iterable[Diagnostic],
         inputs: Sequence[Path] = (),
@@ -66,19 +68,9 @@ class Sweep(Tidy):
         """Which answer each column of `values` and `errors` is."""
         self.values, self.errors = found
         """A row for each point. NaN is undefined."""
-        self.fit: dict[str, Array] = {}
+        self.fit = fit
         """r, rho and rmse at each point, if queries are rated."""
         self.diagnostics = tuple(diagnostics)
-        people = np.array([slot.rated for slot in slots], float)
-        rated = ~np.isnan(people)
-        usable = rated & np.isfinite(self.values).any(0)
-        if usable.any():
-            measures = statistics(self.values[:, usable], people[usable])
-            self.fit = dict(zip(("r", "rho", "rmse"), measures, strict=True))
-        if lost := int((rated & ~usable).sum()):
-            why = "their answers are undefined or infinite"
-            details = {"count": lost, "total": rated.sum(), "why": why}
-            self.diagnostics += (mistakes.RATINGS_LEFT_OUT.about(None, **details),)
         self.shares = tuple(Share(r, float((self.fit["r"] > r).mean())) for r in above if self.fit)
 
     @property
@@ -173,9 +165,35 @@ def sweep(
     table = np.array(list(swept.values())).reshape(len(swept), count).T
     pieces = max(_FEWEST_JOBS, math.ceil(count * len(varied.slots) / _CASES_A_JOB))
     lots = np.array_split(table, min(pieces, max(count // 2, 1)))
-    parts = jobs.run(varied.at, lots, executor, "Sweeping")
-    found = Values(*map(np.concatenate, zip(*parts, strict=True)))
-    return Sweep(params, slots, found, above, varied.diagnostics, theory.inputs)
+    people = np.array([slot.rated for slot in slots], float)
+    parts = jobs.run(partial(_answered, varied, people), lots, executor, "Sweeping")
+    usable = np.any([part.usable for part in parts], 0)
+    # An answer that is defined anywhere counts everywhere, so that points are measured alike.
+    parts = [p if (p.usable == usable).all() else _measured(p.found, people, usable) for p in parts]
+    fit = {name: np.concatenate([part.fit[name] for part in parts]) for name in parts[0].fit}
+    found = Values(*map(np.concatenate, zip(*[part.found for part in parts], strict=True)))
+    notes, rated = list(varied.diagnostics), int((~np.isnan(people)).sum())
+    if lost := rated - int(usable.sum()):
+        why = "their answers are undefined or infinite"
+        notes.append(mistakes.RATINGS_LEFT_OUT.about(None, count=lost, total=rated, why=why))
+    return Sweep(params, slots, found, fit, above, notes)
+
+
+class _Part(NamedTuple):
+    found: Values
+    usable: Array
+    """Which answers the fit is measured on."""
+    fit: dict[str, Array]
+
+
+def _answered(varied: Varied, people: Array, points: Array) -> _Part:
+    found = varied.at(points)
+    return _measured(found, people, ~np.isnan(people) & np.isfinite(found.values).any(0))
+
+
+def _measured(found: Values, people: Array, usable: Array) -> _Part:
+    measures = statistics(found.values[:, usable], people[usable]) if usable.any() else ()
+    return _Part(found, usable, dict(zip(("r", "rho", "rmse"), measures, strict=False)))
 
 
 def _check_size(answers: int) -> None:

@@ -108,6 +108,13 @@ def _takes_sources(run: Command) -> Command:
     )
 
 
+def refuse_nan(_: click.Context, __: click.Parameter, value: float) -> float:
+    """click's ranges let it through."""
+    if value != value:
+        raise click.BadParameter("nan isn't a number")
+    return value
+
+
 def takes_method(command: Command) -> Command:
     return _stacked(
         command,
@@ -121,6 +128,7 @@ def takes_method(command: Command) -> Command:
             "--tolerance",
             type=click.FloatRange(0, min_open=True),
             default=0.01,
+            callback=refuse_nan,
             metavar="X",
             help="How near a sampled probability has to be.",
         ),

@@ -6,7 +6,7 @@ import click
 
 from tbci import Simulation, Theory, simulate
 from tbci.cli.analyses import show_result, takes_tables
-from tbci.cli.options import takes_method, takes_theory
+from tbci.cli.options import refuse_nan, takes_method, takes_theory
 
 
 @click.command("simulate")
@@ -31,6 +31,7 @@ from tbci.cli.options import takes_method, takes_theory
     "--chance",
     type=click.FloatRange(0, 1),
     default=0.0,
+    callback=refuse_nan,
     metavar="P",
     help="Make each given atom that isn't set true with probability P (0).",
 )
@@ -42,6 +43,4 @@ def command(theory: Theory, style: str, show: str | None, **options: Any) -> Non
 
     With --format csv, --data reads the table back.
     """
-    if not 0 <= options["chance"] <= 1:  # click lets NaN through
-        raise click.UsageError("--chance is between 0 and 1")
     show_result(simulate(theory, **options), style, show)

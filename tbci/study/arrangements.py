@@ -47,6 +47,8 @@ def check_one_posterior(learner: Learner, ignores_data: bool = False) -> None:
     """Raises unless the batch is one condition, with a distribution over hypotheses."""
     if learner.batch.size > 1:
         raise Unbatchable
+    if learner.batch.unit.ontology.predicates and not learner.model.atoms:
+        raise mistakes.NO_ATOMS.at(None)
     learner.check_prior()
     if ignores_data:
         return

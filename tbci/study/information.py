@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +15,7 @@ from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint, counted, independent_parts, joint_of
 from tbci.inference.likelihood import Likelihood, tables_of
 from tbci.inference.planner import Solver
-from tbci.inference.posterior import situation
+from tbci.inference.posterior import Bayesian, situation
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.questions import Ask, Evidence, reads_in
@@ -28,6 +29,8 @@ from tbci.study.workspace import Workspace
 from tbci.syntax import tree
 
 Axis = tuple[Expr, int]
+
+_MOST_WEIGHED = 2048
 
 
 class Prospect(NamedTuple):
@@ -82,6 +85,12 @@ def _entropy(chances: Array) -> float:
     return float(-(possible * np.log2(possible)).sum())
 
 
+def _settings(axes: list[Axis]) -> Iterator[list[Expr]]:
+    """For each combination of the terms' values, the factors that say it holds."""
+    options = [[ops.log(ops.equal(term, float(k))) for k in range(size)] for term, size in axes]
+    return map(list, itertools.product(*options))
+
+
 def _measured(batch: Batch, names: Sequence[str]) -> list[Atom]:
     def spellings(atom: Atom) -> set[str]:
         return {atom.name.replace(" ", ""), atom.name.partition("(")[0]}
@@ -112,6 +121,7 @@ def _targets(batch: Batch, queries: Sequence[tree.Query]) -> dict[Evidence, list
 class _Informer:
     def __init__(self, batch: Batch, options: Options, solver: Solver) -> None:
         self._model = model = batch.model
+        self._solver = solver
         self._measured = _measured(batch, options.measured)
         targets = _targets(batch, options.about)
         terms = [term for e, own in targets.items() for term in (*own, *e.claims)]
@@ -149,11 +159,29 @@ class _Informer:
         rows, columns = (math.prod(size for _, size in axes) for axes in (unknowns, outcomes))
         if rows * columns > limits.LARGEST_TABLE:
             raise TooCostly(math.inf)
-        joint = np.exp(Tabulator([*unknowns, *outcomes]).table(factors)).reshape(rows, columns)
+        try:
+            logs = Tabulator([*unknowns, *outcomes]).table(factors)
+        except TooCostly:
+            if rows * columns > _MOST_WEIGHED:
+                raise
+            logs = self._cell_by_cell(factors, unknowns, outcomes)
+        joint = np.exp(logs).reshape(rows, columns)
         if np.isnan(joint).any():
             raise mistakes.NO_POSTERIOR.at(None, why="a query's conditions have probability zero")
         bits = _entropy(joint.sum(0)) + _entropy(joint.sum(1)) - _entropy(joint)
         return bits if bits > 1e-12 else 0.0
+
+    def _cell_by_cell(
+        self, factors: list[Expr], unknowns: list[Axis], outcomes: list[Axis]
+    ) -> Array:
+        """A posterior for each outcome, which leaves the planner free to use its faster sums."""
+        columns = []
+        for outcome in _settings(outcomes):
+            beliefs = Bayesian(factors + outcome, 1, self._solver)
+            total = beliefs.total[0, 0]
+            shares = [beliefs.weigh(each)[0, 0] for each in _settings(unknowns)]
+            columns.append(np.where(total > -np.inf, total + np.array(shares), -np.inf))
+        return np.asarray(np.transpose(columns) - np.logaddexp.reduce(np.ravel(columns)))
 
     def _connected(self, extra: list[Expr], outcomes: list[Axis]) -> tuple[list[Expr], list[Axis]]:
         """The factors and the unknowns that the outcomes aren't independent of."""

@@ -92,7 +92,7 @@ def _runs(
         if atom in values and not atom.hidden
     }
 
-    known: dict[Term, Any] = {**hypotheses}
+    known: dict[Term, Any] = dict(hypotheses.items())
 
     def per_run(term: Expr) -> list[float]:
         found: list[float] = (np.zeros(options.runs) + evaluate(term, known)).tolist()
