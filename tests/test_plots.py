@@ -152,6 +152,13 @@ def test_summaries_of_one_param_share_one_histogram():
     assert sum(bar.get_width() * bar.get_height() for bar in axes.patches) == pytest.approx(1, 0.01)
 
 
+def test_a_point_mass_is_shown_apart_from_the_density():
+    text = "param w ~ uniform(0, 1); param link ~ bernoulli(0.7)"
+    (axes,) = axes_of(text, "mean(exp(log(w + link * w)) - w)")
+    (label,) = texts(axes)
+    assert float(label.removeprefix(" P(0) = ")) == pytest.approx(0.3, abs=0.03)
+
+
 def test_a_best_fit_has_no_posterior_to_draw():
     (axes,) = axes_of(RATE + "observe 3 times Heads; observe not Heads; estimate mle", "mean(w)")
     assert axes.patches[0].get_width() == near(0.75)

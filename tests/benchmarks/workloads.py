@@ -67,24 +67,19 @@ def two_seeds(kind, instance):
     return Workload(Goal(), tbci(kind, instance, seed=1), reseeded=again)
 
 
-def bif(name, kind="marginals"):
-    solver = "pruned_marginals" if (name, kind) == ("munin1", "marginals") else kind
-    return Instance(networks.network, (name,), f"contestants.with_pyagrum.{solver}")
-
-
 def bif_process(name, kind):
     """Whole processes: the `tbci` command against a pgmpy script."""
 
     def command(data):
         return "tbci", "query", data["path"], "-q", networks.query(kind, data)
 
-    instance = bif(name, kind)
+    instance = Instance(networks.network, (name,), f"contestants.with_pyagrum.{kind}")
     rival = Entry("pgmpy", instance, f"contestants.with_pgmpy.{kind}", whole=True)
     return Workload(exact(1e-6, speedup=8), Entry("tbci", instance, command=command), [rival])
 
 
 def bif_marginals(name, rivals, **goal):
-    instance = bif(name)
+    instance = Instance(networks.network, (name,))
     ours = Entry("tbci", instance, "contestants.product_on_bif.marginals")
     theirs = [peer(rival, f"{rival.lower()}.marginals", instance) for rival in rivals]
     return Workload(exact(1e-6, **goal), ours, theirs)
@@ -110,6 +105,7 @@ SINGLE_100, SINGLE_1000 = (
 CASES_200, CASES_2000 = (
     Instance(instances.cases, (n,), "references.clusters.importance") for n in (200, 2000)
 )
+FOOTNOTE_13, LONG_SWEEP = (Instance(dict, ((("draws", n),),)) for n in (10_000, 400_000))
 
 WORKLOADS = {
     "blocks-60": Workload(
@@ -139,7 +135,7 @@ WORKLOADS = {
     },
     "bif-pigs": bif_marginals("pigs", ["pyAgrum"], speedup=1),
     "bif-andes": bif_marginals("andes", ["pyAgrum"], slowdown=3),
-    "bif-munin1": bif_marginals("munin1", ["pgmpy", "pyAgrum"], speedup=2, gigabytes=2),
+    "bif-munin1": bif_marginals("munin1", ["pyAgrum", "pgmpy"], speedup=2, gigabytes=2),
     "startup": Workload(
         exact(slowdown=1.8),
         Entry("tbci", BLOCKS_2, command=("tbci", "query", "models/backward_blocking.theory")),
@@ -174,6 +170,16 @@ WORKLOADS = {
         exact(slowdown=12, gigabytes=1),
         tbci("genes", SINGLE_1000),
         [tbci("genes", SINGLE_100, "tbci on 100 genes")],
+    ),
+    "sweep-10000": Workload(
+        exact(speedup=20),
+        Entry("tbci", FOOTNOTE_13, "contestants.sweeps.together"),
+        [Entry("tbci, a query a draw", FOOTNOTE_13, "contestants.sweeps.one_by_one")],
+    ),
+    "jobs-2": Workload(
+        exact(speedup=1.6),
+        Entry("tbci", LONG_SWEEP, "contestants.sweeps.on_workers", {"jobs": 2}),
+        [Entry("tbci, --jobs 1", LONG_SWEEP, "contestants.sweeps.on_workers", {"jobs": 1})],
     ),
     "balls-6": two_seeds("balls", BALLS_6),
     "dags-30": two_seeds("dags", DAGS_30),

@@ -23,7 +23,8 @@ _SHADES = LinearSegmentedColormap.from_list("caused", ["#d9d9d9", COLOURS[0]])
 
 def posteriors(samples: Sequence[Sample], caption: str) -> Figure:
     figure, grid = charts.panels([sample.condition or "" for sample in samples], caption)
-    for axes, (_, name, values) in zip(grid, samples, strict=True):
+    for axes, (_, name, drawn) in zip(grid, samples, strict=True):
+        values = _without_rounding_error(drawn)
         finite = values[np.isfinite(values)]
         distinct, counts = np.unique(finite, return_counts=True)
         if len(distinct) <= _FEW_VALUES:
@@ -39,6 +40,12 @@ def posteriors(samples: Sequence[Sample], caption: str) -> Figure:
         axes.set_title(f"{axes.get_title()}\n{summary}".strip())
         axes.set_xlabel(charts.wrapped(name))
     return figure
+
+
+def _without_rounding_error(values: Array) -> Array:
+    """So that a difference which is 0 under some hypotheses is one value, and not several."""
+    largest = np.abs(values[np.isfinite(values)]).max(initial=1e-280)
+    return np.asarray(values.round(11 - int(np.log10(largest)))) + 0.0
 
 
 def _histogram(axes: Axes, values: Array, total: int, mode: float) -> None:

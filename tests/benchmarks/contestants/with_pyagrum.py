@@ -53,19 +53,13 @@ def counterfactual(data):
     return [_probability(net, f"c{data['y']}", evidence)]
 
 
-def marginals(data, each=False):
-    """From one junction tree, or with `each` from a pruned one for each variable."""
+def marginals(data):
+    """One junction tree. A pruned one for each variable is slower, even on munin1."""
     net = gum.loadBN(data["path"])
-    if each:
-        return [p for name in data["free"] for p in _posterior(net, name, data["evidence"])]
     engine = gum.LazyPropagation(net)
     engine.setEvidence(data["evidence"])
     engine.makeInference()
     return [p for name in data["free"] for p in engine.posterior(name).tolist()]
-
-
-def pruned_marginals(data):
-    return marginals(data, each=True)
 
 
 def intervention(data):
