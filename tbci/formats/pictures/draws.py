@@ -45,7 +45,7 @@ def posteriors(samples: Sequence[Sample], caption: str) -> Figure:
 def _without_rounding_error(values: Array) -> Array:
     """So that a difference which is 0 under some hypotheses is one value, and not several."""
     largest = np.abs(values[np.isfinite(values)]).max(initial=1e-280)
-    return np.asarray(values.round(11 - int(np.log10(largest)))) + 0.0
+    return np.asarray(values.round(11 - int(np.log10(largest))) + 0.0)
 
 
 def _histogram(axes: Axes, values: Array, total: int, mode: float) -> None:
