@@ -3,6 +3,9 @@
 A search first lists each node's useful sets of causes. Independent chains then redraw the sets of
 several related nodes at once from those lists, and edit single edges, which reaches every other
 set. Both moves keep the posterior exactly, whatever the search found.
+
+A short run can miss a mode or fall short of the total without the figures concerned showing it.
+So judge an edge by the largest error of any edge, and distrust log totals that vary by over 0.5.
 """
 
 from __future__ import annotations

@@ -19,8 +19,8 @@ from tbci.model.terms import Array
 
 HUGE = 7
 """Causes. With this many, good sets can be too scattered to find all of them."""
-_SEEN, _IMAGINED = 96, 48
-_IMAGINED_WEIGHT = 0.1
+_SEEN, _IMAGINED, _SMALL = 96, 48, 6
+_CONTEXT_WEIGHTS = 1.0, 0.1, 0.4
 _NEGLIGIBLE = 1e-3
 _LOG_HOPELESS = -30.0
 _ROW_NANOSECONDS = 6
@@ -126,8 +126,14 @@ class Search:
         _find_uses(self._sets, self._scores, self._contexts, self._uses)
         self._scorer.work[0] += 2 * len(self._contexts.sets) * len(self._sets)
 
+    def _best_small_sets(self) -> Array:
+        """As contexts, these cover states far from those seen, where most nodes are downstream."""
+        ranked = self._sets[np.argsort(-self._scores, kind="stable")]
+        sizes = np.bitwise_count(ranked & self._free)
+        return np.concatenate([ranked[sizes == size][:_SMALL] for size in range(4)])
+
     def _contexts_of(self, graphs: Array, rng: np.random.Generator) -> Contexts:
-        """Those of the graphs; the same with some of the node's edges reversed; and random ones."""
+        """Those of the graphs, those with some of the node's edges reversed, and others."""
 
         def coins(chances: Array) -> Array:
             tosses = rng.random((len(chances), len(self._bits)))
@@ -144,8 +150,9 @@ class Search:
         turned = graphs[:, self._node] & coins(np.full(len(seen), 0.5))
         near = (seen & ~turned ^ coins(np.full(len(seen), 0.05)))[-_IMAGINED:]
         imagined = np.append(near, coins(np.linspace(0.0, 1.1, 2 * _IMAGINED - len(near))))
-        sets, kinds = np.unique(np.append(seen, imagined) | self._required, return_inverse=True)
-        shares = np.bincount(kinds, np.repeat([1, _IMAGINED_WEIGHT], [len(seen), len(imagined)]))
+        groups = seen, imagined, self._best_small_sets()
+        sets, kinds = np.unique(np.concatenate(groups) | self._required, return_inverse=True)
+        shares = np.bincount(kinds, np.repeat(_CONTEXT_WEIGHTS, [len(group) for group in groups]))
         return Contexts(sets, shares / shares.sum(), np.full(len(sets), np.inf))
 
 
