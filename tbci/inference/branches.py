@@ -5,14 +5,16 @@ from __future__ import annotations
 import math
 from collections import Counter
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from tbci.inference.grid import STEP_COST
-from tbci.inference.joint import Joint, counted
+from tbci.inference.joint import Joint, counted, without_idle
 from tbci.inference.plan import Plan, Planner, Want, Whole, outline
 from tbci.inference.tensors import log_sum
 from tbci.model import ops
+from tbci.model.distributions import Distribution
 from tbci.model.terms import (
     CASE,
     Array,
@@ -25,6 +27,9 @@ from tbci.model.terms import (
 )
 
 _TYPICAL_NODES = 16
+_FEWEST_GATED = 3
+_MOST_GATE_VALUES = 4
+_NEGLIGIBLE = -8.0
 
 
 class ByCase(Plan):
@@ -89,38 +94,84 @@ def switch_of(joint: Joint) -> Var | None:
     return best if best and gains[best] > 0.5 else None
 
 
+def gate_of(joint: Joint) -> Var | None:
+    """A small variable that most factors mention, and whose first value leaves much else idle.
+
+    Tempering would settle on that value before the rest had found where their mass is.
+    """
+    uses = Counter(var for factor in joint.factors for var in variables([factor]) if var.size)
+    numbers = sum(not var.size for var in joint.priors)
+    for var, count in uses.most_common(2) if numbers >= _FEWEST_GATED else ():
+        if (var.size or 0) <= _MOST_GATE_VALUES and 2 * count >= len(joint.factors):
+            left = without_idle(joint.given({var: 0.0})).priors
+            if numbers - sum(not other.size for other in left) >= _FEWEST_GATED:
+                return var
+    return None
+
+
+class _Arm(NamedTuple):
+    value: float
+    plan: Whole
+    idle: dict[Var, Distribution]
+    """The priors of variables that no factor needs, under this value."""
+
+    def weigh(self, extra: Joint, want: Want) -> Array:
+        everything = Joint(self.idle | extra.priors, extra.factors)
+        return self.plan.weigh(without_idle(everything) if self.idle else extra, want)
+
+
 class Branch(Plan):
     """Sums over one variable's values, each of which may leave a much simpler problem."""
 
     def __init__(self, joint: Joint, cases: int, var: Var, planner: Planner) -> None:
         self._joint, self._cases, self._var, self._planner = joint, cases, var, planner
         self._values = list(map(float, range(var.size or 0)))
-        self._last = self._branch(self._values[-1])
-        self.cost = len(self._values) * (self._last.cost + 3 * STEP_COST * len(joint.flat()))
+        self._last = self._arm(self._values[-1])
+        self.cost = len(self._values) * (self._last.plan.cost + 3 * STEP_COST * len(joint.flat()))
 
-    def _branch(self, value: float) -> Whole:
-        return self._planner(self._joint.given({self._var: value}), self._cases)
+    def _arm(self, value: float) -> _Arm:
+        given = self._joint.given({self._var: value})
+        needed = without_idle(given)
+        idle = {var: prior for var, prior in given.priors.items() if var not in needed.priors}
+        return _Arm(value, self._planner(needed, self._cases), idle)
 
     @cached_property
-    def _branches(self) -> list[tuple[float, Whole]]:
-        plans = [*map(self._branch, self._values[:-1]), self._last]
-        return [
-            (v, p) for v, p in zip(self._values, plans, strict=True) if np.any(p.total != -np.inf)
-        ]
+    def _arms(self) -> list[_Arm]:
+        arms = [*map(self._arm, self._values[:-1]), self._last]
+        return [arm for arm in arms if np.any(arm.plan.total != -np.inf)]
 
     def _added(self, shares: list[Array]) -> Array:
-        return log_sum(np.stack([np.full((1, self._cases), -np.inf), *shares]), (0,))
+        nothing = np.full((1, self._cases), -np.inf)
+        return log_sum(np.stack(np.broadcast_arrays(nothing, *shares)), (0,))
 
     def solve(self) -> Array:
-        return self._added([plan.total for _, plan in self._branches])
+        return self._added([arm.plan.total for arm in self._arms])
+
+    def _totals(self, want: Want) -> list[Array]:
+        """A sampled arm needs a sharp total only if it has some share of the whole."""
+        least = self.total[0] + _NEGLIGIBLE
+        return [
+            arm.plan.sharp_total(want)
+            if want.floor == -np.inf or (arm.plan.total[0] > least).any()
+            else arm.plan.total
+            for arm in self._arms
+        ]
+
+    def sharp_total(self, want: Want) -> Array:
+        return self._added(self._totals(want))
 
     def shortcut(self, extra: Joint, want: Want) -> Array:
+        totals = [arm.plan.total for arm in self._arms]
+        contested = sum((total[0] > self.total[0] + _NEGLIGIBLE).any() for total in totals) > 1
+        if len(self.total) > 1 and (contested or want.floor < _NEGLIGIBLE / 2):
+            # A share is at most a quarter as uncertain as the log odds.
+            totals = self._totals(want if want.floor == -np.inf else Want(math.log(4)))
         shares = [
-            plan.total + plan.weigh(extra.substituted({self._var: value}), want)
-            for value, plan in self._branches
+            total + arm.weigh(extra.substituted({self._var: arm.value}), want)
+            for arm, total in zip(self._arms, totals, strict=True)
         ]
-        return np.where(self.total > -np.inf, self._added(shares) - self.total, -np.inf)
+        return np.where(self.total > -np.inf, self._added(shares) - self._added(totals), -np.inf)
 
     def describe(self) -> list[str]:
         heading = f"Sum over {self._var.name}, with {len(self._values):,} plans such as"
-        return outline(heading, [self._last])
+        return outline(heading, [self._last.plan])

@@ -9,6 +9,7 @@ import numpy as np
 from tbci.model.terms import Array, Var
 
 REPLICATES = 16
+_WIDENING = 1.12
 MOST_STORED = 20_000_000
 """Values in one set of draws. A long run is thinned to fit."""
 
@@ -37,9 +38,12 @@ def leaving_one_out(log_means: Array) -> Array:
 
 
 def standard_error(rows: Array) -> Array:
-    """The jackknife's, of the first row, from the rest."""
+    """The jackknife's, of the first row, from the rest.
+
+    It is widened, since it comes from few runs and since sampling stops when it looks small.
+    """
     runs = len(rows) - 1
-    return np.asarray(np.sqrt(runs - 1) * np.std(rows[1:], axis=0))
+    return np.asarray(_WIDENING * np.sqrt(runs - 1) * np.std(rows[1:], axis=0))
 
 
 class Unconverged(Exception):

@@ -31,6 +31,7 @@ from tbci.model.terms import (
 _WIDE_BITS = 12
 _MOST_STATES = 400
 _MOST_UNROLLED = 12
+_MOST_TERMS = 10_000
 
 
 def _bits(expr: Expr) -> float:
@@ -44,6 +45,8 @@ def narrowed(joint: Joint) -> Joint | None:
     chains = _Chains({v: Finite(*[0.0] * v.size) if v.size else p for v, p in joint.priors.items()})
     pending, done = list(counted(joint.flat()).items()), []
     while pending:
+        if chains.terms_read > _MOST_TERMS * (1 + len(joint.factors) / 50):
+            return None  # its width is not of the kind that chains cure
         factor, count = pending.pop()
         if (parts := chains.narrow(factor, count)) is not None:
             pending += counted(parts).items()
@@ -55,6 +58,7 @@ def narrowed(joint: Joint) -> Joint | None:
 class _Chains:
     def __init__(self, priors: dict[Var, Distribution]) -> None:
         self.priors = priors
+        self.terms_read = 0
         self._totals: dict[Term, Expr] = {}
 
     def _new(self, name: str, size: int) -> Var:
@@ -67,6 +71,9 @@ class _Chains:
             return None
         few = not isinstance(count, Term) and count.is_integer() and 0 < count <= _MOST_UNROLLED
         repeats = int(count) if few and not isinstance(count, Term) else 0
+        self.terms_read += (size := sum(1 for _ in subterms([factor])))
+        if size > 50 * len(factor.leaves):
+            return None
         if isinstance(factor.op, SumOver):
             return [part for _ in range(repeats) for part in self._opened(factor)] or None
         wide = [t for t in subterms([factor], False) if _bits(t) > _WIDE_BITS and len(t.args) > 1]

@@ -8,7 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tbci import limits
-from tbci.inference.branches import Branch, ByCase, switch_of
+from tbci.inference.branches import Branch, ByCase, gate_of, switch_of
 from tbci.inference.exact import Eliminated
 from tbci.inference.families import acyclicity
 from tbci.inference.grid import STEP_COST, TooCostly
@@ -63,6 +63,8 @@ class Solver(NamedTuple):
         assert self.sampling
         if cases > 1:
             return ByCase(joint, cases, cases, self._replace(always_samples=True))
+        if gate := gate_of(joint):
+            return Branch(joint, cases, gate, self)
         return Sampled(joint, self.sampling)
 
     def plan_parts(self, parts: list[Joint], cases: int) -> list[Plan]:

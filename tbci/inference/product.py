@@ -17,6 +17,7 @@ from tbci.model.terms import CASE, Array, Expr, Var, evaluate, variables
 class Product(Whole):
     def __init__(self, joint: Joint, cases: int, planner: Planner) -> None:
         self._cases, self._planner = cases, planner
+        self._imposed: dict[frozenset[Expr], Plan] = {}
         self._sampled: dict[tuple[int, ...], Plan] = {}
         self.joints, self._constants = independent_parts(simplified(joint))
         self._owner = {var: place for place, part in enumerate(self.joints) for var in part.priors}
@@ -70,28 +71,33 @@ class Product(Whole):
         ):
             return known
         whole, before = self.gathered(touched)
-        together = without_idle(simplified(whole.times(piece)))
-        is_exact = len(before) == 1
-        if is_exact:
-            try:
-                if (
-                    again := planner.exactly()(together, cases)
-                ).cost <= 2 * planner.budget or not planner.may_sample:
-                    return _ratio(again.total, before)
-            except TooCostly:
-                if not planner.may_sample:
-                    raise
-        if len(touched) > 1 or (touched and is_exact):
-            if (key := tuple(touched)) not in self._sampled:
-                self._sampled[key] = planner.sampled(whole, cases)
-            if (known := self._sampled[key].shortcut(piece, want)) is not None:
-                return known
-        if not want.by_totals:
-            raise Rare
-        after = planner(together, cases).sharp_total(want)
-        return _ratio(
-            after, sum((self.parts[p].sharp_total(want) for p in touched), np.zeros((1, cases)))
-        )
+        is_exact, key = len(before) == 1, frozenset(piece.factors)
+        if not want.by_totals or key not in self._imposed:
+            together = without_idle(simplified(whole.times(piece)))
+            if is_exact and (total := self._exact_total(together)) is not None:
+                return _ratio(total, before)
+            if len(touched) > 1 or (touched and is_exact):
+                if (places := tuple(touched)) not in self._sampled:
+                    self._sampled[places] = planner.sampled(whole, cases)
+                if (known := self._sampled[places].shortcut(piece, want)) is not None:
+                    return known
+            if not want.by_totals:
+                raise Rare
+            self._imposed = {key: planner(together, cases)}
+        imposed = self._imposed[key]
+        want = Want(want.floor - max(float(_ratio(imposed.total, before)[0].max()), -1e9))
+        totals = [self.parts[place].sharp_total(want) for place in touched]
+        return _ratio(imposed.sharp_total(want), sum(totals, np.zeros((1, cases))))
+
+    def _exact_total(self, joint: Joint) -> Array | None:
+        planner = self._planner
+        plan = planner.exactly()(joint, self._cases)
+        try:
+            return plan.total if plan.cost <= 2 * planner.budget or not planner.may_sample else None
+        except TooCostly:
+            if planner.may_sample:
+                return None
+            raise
 
     def touched(self, extra: Joint) -> list[int]:
         """The places of the parts that share a variable with more factors."""

@@ -1,9 +1,8 @@
-"""The plan that samples. It samples more whenever a figure asked of it isn't yet precise enough."""
+"""The plan that samples. It samples more when a figure that used it isn't yet precise enough."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -27,6 +26,8 @@ LOG_ALLOWANCE = 5.0
 
 _MOST_WORK_A_DRAW = 5000
 _CHUNK = 1 << 19
+_SHARE_OF_ERROR = 0.6
+"""What one total may have, since a figure is a ratio of two."""
 _FEWEST_HITS = 0.02
 """An event rarer than this among the draws is better sampled afresh, with the event imposed."""
 
@@ -41,11 +42,19 @@ class Sampling:
         self.parts = 0
         self.gave_up = False
         """Whether some part reached the limit on work before it was precise enough."""
+        self.used: dict[Sampled, None] = {}
+        """The parts whose draws the latest figure came from."""
+
+    def improve(self, shortfall: float) -> bool:
+        """Samples those parts further. False if none could be."""
+        improved = [part.improve(shortfall) for part in self.used]
+        self.gave_up |= not all(improved)
+        return any(improved)
 
 
 class Sampled(Plan):
     def __init__(self, joint: Joint, sampling: Sampling) -> None:
-        self._joint, self._sampling, self._error = joint, sampling, sampling.error
+        self._joint, self._sampling = joint, sampling
         sampling.parts += 1
         self._seed, self._noise_seed = ([sampling.seed, sampling.parts, use] for use in (0, 1))
         self.cost = math.inf
@@ -66,50 +75,35 @@ class Sampled(Plan):
         return leaving_one_out(self._runs.draws.log_totals)
 
     def sharp_total(self, want: Want) -> Array:
-        allowed = self._allowed(want, want.floor) / 1.5
+        slack = LOG_ALLOWANCE if want.floor == -math.inf else math.exp(min(max(want.floor, 0), 4))
+        allowed = self._sampling.error * slack * _SHARE_OF_ERROR
         rows = leaving_one_out(self._runs.log_totals(allowed))
         self._sampling.gave_up |= bool(standard_error(rows)[0] > allowed)
         return rows
 
-    def _allowed(self, want: Want, log_value: float) -> float:
-        """The relative error that a figure may have."""
-        if want.floor == -math.inf:
-            return self._error * LOG_ALLOWANCE / 1.5
-        return self._error * math.exp(min(max(want.floor - log_value, 0.0), 50.0))
+    def improve(self, shortfall: float) -> bool:
+        return self._runs.improve(shortfall)
 
     def shortcut(self, extra: Joint, want: Want) -> Array | None:
-        estimate = self._from_chances(extra) or self._from_draws(extra)
-        while True:
-            log_means, hits = estimate()
-            rows = leaving_one_out(log_means)
-            if hits < _FEWEST_HITS and want.floor < math.log(_FEWEST_HITS) - 0.5:
-                return None
-            if not np.isfinite(rows[0, 0]):
-                return rows
-            error = standard_error(np.exp(rows - rows[0]))[0]
-            shortfall = error / self._allowed(want, rows[0, 0])
-            if not shortfall > 1:
-                return rows
-            if not self._runs.improve(shortfall):
-                self._sampling.gave_up = True
-                return rows
+        log_means, hits = self._from_chances(extra) or self._from_draws(extra)
+        if hits < _FEWEST_HITS and want.floor < math.log(_FEWEST_HITS) - 0.5:
+            return None
+        self._sampling.used[self] = None
+        return leaving_one_out(log_means)
 
-    def _from_chances(self, extra: Joint) -> Callable[[], tuple[Array, float]] | None:
+    def _from_chances(self, extra: Joint) -> tuple[Array, float] | None:
+        """Each run's estimate, and the share of the draws that count towards it."""
         term = ops.add(*extra.factors)
         mentioned = variables([term])
         if extra.priors or len(mentioned) != 1 or mentioned[0] not in self._runs.draws.chances:
             return None
         logs = every_value(term)
         assert logs is not None
+        chances = self._runs.draws.chances[mentioned[0]].clip(0, 1)
+        log_means = np.logaddexp(logs[0] + np.log1p(-chances), logs[1] + np.log(chances))
+        return log_means, float(np.exp(log_means - logs.max()).mean())
 
-        def estimate() -> tuple[Array, float]:
-            chances = self._runs.draws.chances[mentioned[0]].clip(0, 1)
-            log_means = np.logaddexp(logs[0] + np.log1p(-chances), logs[1] + np.log(chances))
-            return log_means, float(np.exp(log_means - logs.max()).mean())
-
-        return estimate
-
-    def _from_draws(self, extra: Joint) -> Callable[[], tuple[Array, float]]:
+    def _from_draws(self, extra: Joint) -> tuple[Array, float]:
         from tbci.inference.sampler.target import drawable
 
         conditionals = self._runs.conditionals
@@ -118,15 +112,10 @@ class Sampled(Plan):
         }
         extra = Joint(restored | extra.priors, extra.factors)
         drawn, term, work = _summing_what_can_be(extra) or (drawable(extra), 0.0, 1.0)
-        term = ops.add(term, *drawn.factors)
-
-        def estimate() -> tuple[Array, float]:
-            (logs,) = self._evaluated(drawn, [term], work)
-            log_sums = log_sum(logs, (1,))
-            effective = np.exp(2 * log_sum(log_sums, (0,)) - log_sum(2 * logs, (0, 1)))
-            return log_sums - math.log(logs.shape[1]), float(np.nan_to_num(effective)) / logs.size
-
-        return estimate
+        (logs,) = self._evaluated(drawn, [ops.add(term, *drawn.factors)], work)
+        log_sums = log_sum(logs, (1,))
+        effective = np.exp(2 * log_sum(log_sums, (0,)) - log_sum(2 * logs, (0, 1)))
+        return log_sums - math.log(logs.shape[1]), float(np.nan_to_num(effective)) / logs.size
 
     def _evaluated(self, drawn: Joint, terms: list[Expr], work: float) -> list[Array]:
         """Terms by run and draw, with any new variables drawn afresh for each."""

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
-from tbci.inference.joint import Joint, counted
+from tbci.inference.joint import Joint, beta_shapes, counted
 from tbci.inference.plan import Plan, Planner, Want, Whole, outline
 from tbci.model import ops
+from tbci.model.distributions import Beta, Uniform
 from tbci.model.terms import CASE, Array, Expr, Substitution, Term, Var
 
 _FEWEST_STACKED = 4
+_MOST_MOVED = 100
 
 
 class Stack:
@@ -45,10 +48,22 @@ class Member(Plan):
         )
 
 
+def _with_even_priors(part: Joint) -> Joint:
+    """Moves the counts in beta priors back among the factors, where they may differ by case."""
+    priors, factors = dict(part.priors), list(part.factors)
+    for var, prior in part.priors.items() if factors else ():
+        shapes = beta_shapes(prior)
+        if shapes and sum(shapes) <= _MOST_MOVED and not any(shape % 1 for shape in shapes):
+            priors[var] = Uniform(0.0, 1.0)
+            factors.append(Beta(*shapes).log_inside(var))
+    return Joint(priors, factors)
+
+
 def stacked(parts: Sequence[Joint], planner: Planner) -> dict[int, Member]:
     """Plans for those parts, by place, that are of a shape with enough others."""
     shapes: dict[object, list[int]] = {}
-    for place, part in enumerate(parts if len(parts) >= _FEWEST_STACKED else ()):
+    parts = list(map(_with_even_priors, parts)) if len(parts) >= _FEWEST_STACKED else []
+    for place, part in enumerate(parts):
         shape = [
             (var.size, type(prior), *[None if isinstance(p, Term) else p for p in prior.params])
             for var, prior in part.priors.items()
@@ -74,10 +89,11 @@ def _stack(parts: list[Joint], planner: Planner) -> list[Member]:
         ):
             return []
         for factor, count in counted(part.factors).items():
-            if (common := rename(factor)) not in counts:
-                counts[common] = np.zeros(len(parts))
-            counts[common][place] = count
-        if len(counts) > 3 * len(parts[0].factors) + 2:
+            common = rename(factor)
+            if not isinstance(common, Term) and math.isfinite(common):
+                common, count = 1.0, ops.mul(count, common)
+            counts.setdefault(common, np.zeros(len(parts)))[place] += count
+        if len(counts) > 3 * len(parts[0].factors) + 2 * len(model) + 2:
             return []
     factors = [ops.scale(ops.lookup(each, CASE), factor) for factor, each in counts.items()]
     stack = Stack(planner(Joint(model, factors), len(parts)), len(parts), list(model))

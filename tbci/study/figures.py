@@ -12,7 +12,7 @@ import numpy as np
 from tbci import mistakes
 from tbci.diagnostics import listed
 from tbci.inference import moments
-from tbci.inference.draws import Unconverged
+from tbci.inference.draws import Unconverged, standard_error
 from tbci.inference.grid import TooCostly
 from tbci.inference.likelihood import tables_of
 from tbci.inference.plan import RELATIVE, Rare, Want
@@ -25,6 +25,8 @@ from tbci.model.questions import Ask, Evidence, reads_in
 from tbci.model.terms import CASE, Args, Array, Expr, Op, Term, evaluate, leaves, variables
 from tbci.study.learner import Learner, Posterior
 from tbci.study.marginals import Marginal, Marginals, sole_read
+
+_MOST_IMPROVEMENTS = 12
 
 
 class Figure(NamedTuple):
@@ -57,6 +59,7 @@ class Asker:
     def __init__(self, learner: Learner, counts: Array, actual: Evidence | None) -> None:
         self._learner, self._counts, self._actual = learner, counts, actual
         self._posteriors: dict[frozenset[Table], Posterior] = {}
+        self._conditions: dict[tuple[frozenset[Table], Evidence], list[Expr]] = {}
         self._given: dict[tuple[frozenset[Table], Evidence], Array] = {}
 
     def shared(self, asks: Iterable[Ask]) -> dict[Ask, Figure]:
@@ -98,41 +101,53 @@ class Asker:
             return Figure(values, _where(np.isnan(values[0]), "a margin of its table is empty"))
         explicit = _explicit_tables(ask.targets, ask.evidence)
         posterior = self._posterior(explicit)
-        scene = None
-        try:
-            given = self._weight_of(explicit, ask.evidence)
-        except Rare:  # so the sampler is run with the conditions imposed
-            assert isinstance(posterior.beliefs, Bayesian)
-            scene = self._situation(posterior, ask.evidence, ask.targets)
-            beliefs, terms = posterior.beliefs.given(scene.factors, [*scene.targets, *scene.holes])
-            count = len(scene.targets)
-            scene = scene._replace(factors=[], targets=terms[:count], holes=terms[count:])
-            given = np.where(beliefs.total[:1] > -np.inf, 0.0, -np.inf)
-        if not (given > -np.inf).any():
-            return Figure(np.full(given.shape, np.nan), self._reasons(posterior, given))
-        asked = posterior._replace(beliefs=beliefs) if scene else posterior
-        scene = scene or self._situation(posterior, ask.evidence, ask.targets)
-        expect = _expectation(asked, scene, given, ask)
-        values = np.where(given > -np.inf, self._value(ask, asked, scene, expect), np.nan)
+        scene = self._situation(posterior, ask.evidence, ask.targets)
+        asked, weight = posterior, partial(self._weight_of, explicit, ask.evidence)
+        sampling = self._learner.solver.sampling
+        for _ in range(_MOST_IMPROVEMENTS):
+            if sampling:
+                sampling.used.clear()
+            try:
+                given = weight()
+            except Rare:  # so the sampler is run with the conditions imposed
+                asked, scene = _imposed(posterior, scene)
+                given = (weight := partial(_certain, asked))()
+            if not (given > -np.inf).any():
+                return Figure(np.full(given.shape, np.nan), self._reasons(posterior, given))
+            figure = self._figure(ask, asked, scene, given)
+            if not sampling or len(figure.values) == 1 or self._learner.maximises:
+                break
+            shortfall = (
+                np.nanmax(standard_error(figure.values) / figure.scale, initial=0) / sampling.error
+            )
+            if shortfall <= 1 or not sampling.improve(shortfall):
+                break
+        notes = tuple(self._notes(ask, asked, scene, given))
+        return figure._replace(
+            reasons=figure.reasons | self._reasons(posterior, given), notes=notes
+        )
+
+    def _figure(self, ask: Ask, posterior: Posterior, scene: Situation, given: Array) -> Figure:
+        expect = _expectation(posterior, scene, given, ask)
+        values = np.where(given > -np.inf, self._value(ask, posterior, scene, expect), np.nan)
         reasons: dict[int, str] = {}
         if ask.kind == "support":
             reasons = _where(np.isnan(values[0]), "the prior already rules one side out")
         for hole in scene.holes:
             if hole != 0:
-                gaps = asked.beliefs.weigh([*scene.factors, ops.log(hole)]) > -np.inf
+                gaps = posterior.beliefs.weigh([*scene.factors, ops.log(hole)])[0] > -np.inf
                 values = np.where(gaps, np.nan, values)
-                reasons |= _where(
-                    gaps[0], "some hypotheses give an inner question's conditions probability zero"
-                )
-        notes = tuple(self._notes(ask, asked, scene, given))
+                reasons |= _where(gaps, "some hypotheses rule out an inner question's conditions")
         scale: Array | float = LOG_ALLOWANCE if ask.kind in ("support", "log_evidence") else 1.0
         if (
             len(values) > 1
             and ask.kind in ("mean", "sd", "quantile")
             and not self._learner.maximises
         ):
-            scale = 2 * np.fmax(moments.sd(scene.targets[0], expect)[0], 1.0)
-        return Figure(values, reasons | self._reasons(posterior, given), notes, scale)
+            scale = np.fmax(
+                2 * np.fmax(moments.sd(scene.targets[0], expect)[0], 1), np.abs(values[0])
+            )
+        return Figure(values, reasons, (), scale)
 
     def draws(self, targets: Args, evidence: Evidence, count: int, seed: int) -> list[Array]:
         """Joint draws of some terms, in one case whose data and evidence are possible."""
@@ -146,14 +161,15 @@ class Asker:
 
     def _weight_of(self, explicit: frozenset[Table], evidence: Evidence) -> Array:
         """The log probability of a question's conditions."""
-        if (explicit, evidence) not in self._given:
-            posterior = self._posterior(explicit)
-            factors = self._situation(posterior, evidence, ()).factors
-            possible = posterior.beliefs.total[:1] > -np.inf
+        key, beliefs = (explicit, evidence), self._posterior(explicit).beliefs
+        if key not in self._conditions:
+            self._conditions[key] = self._situation(self._posterior(explicit), evidence, ()).factors
+        if key not in self._given or len(self._given[key]) > 1:  # a sampled one may have improved
+            possible = beliefs.total[:1] > -np.inf
             want = RELATIVE._replace(by_totals=False)
-            weight = posterior.beliefs.weigh(factors, want) if possible.any() else 0.0
-            self._given[explicit, evidence] = np.where(possible, weight, -np.inf)
-        return self._given[explicit, evidence]
+            weight = beliefs.weigh(self._conditions[key], want) if possible.any() else 0.0
+            self._given[key] = np.where(possible, weight, -np.inf)
+        return self._given[key]
 
     def _situation(
         self, posterior: Posterior, evidence: Evidence, targets: Sequence[Expr]
@@ -213,6 +229,19 @@ class Asker:
                 idle = posterior.beliefs.weigh([*scene.factors, ops.log(ops.not_(used))]) - given
                 if (idle[0] > -20).any():
                     yield f"{var.name} has no effect under part of the posterior"
+
+
+def _imposed(posterior: Posterior, scene: Situation) -> tuple[Posterior, Situation]:
+    assert isinstance(posterior.beliefs, Bayesian)
+    beliefs, terms = posterior.beliefs.given(scene.factors, [*scene.targets, *scene.holes])
+    count = len(scene.targets)
+    return posterior._replace(beliefs=beliefs), scene._replace(
+        factors=[], targets=terms[:count], holes=terms[count:]
+    )
+
+
+def _certain(posterior: Posterior) -> Array:
+    return np.where(posterior.beliefs.total[:1] > -np.inf, 0.0, -np.inf)
 
 
 def _expectation(

@@ -35,15 +35,32 @@ class Move:
         used = [sorted({place for var in group for place in target.uses[var]}) for group in groups]
         self.factors = np.array(list(itertools.chain(*used)), np.intp)
         self.group_of_factor = np.repeat(np.arange(len(groups)), list(map(len, used)))
-        self.counts = (self.group_of_factor == np.arange(len(groups))[:, None]) * target.counts[
-            self.factors
-        ]
+        # Each group's factors, padded to one length: BLAS's threads make a matrix product slower.
+        self._padded = np.zeros((max(map(len, used)), len(groups)), np.intp)
+        self._counts = np.zeros(self._padded.shape)
+        for group, places in enumerate(used):
+            own = np.flatnonzero(self.group_of_factor == group)
+            self._padded[: len(own), group], self._counts[: len(own), group] = (
+                own,
+                target.counts[places],
+            )
+        self._tempered = target.tempered[self.factors][self._padded]
         if (key := self.factors.tobytes()) not in programs:
             programs[key] = Program(
                 [target.factors[f] for f in self.factors], target.row, target.nodes
             )
         self.program = programs[key]
         self._target = target
+
+    def by_group(self, changes: Array, power: float) -> Array:
+        """Each group's total change in log weight, from each factor's."""
+        weights = self._counts * np.where(self._tempered, power, 1.0)
+        gathered = changes[:, None] if len(self.groups) == 1 else changes[self._padded]
+        return np.asarray(np.einsum("fg,fgp->gp", weights, gathered))
+
+    def share(self, fit: Fit) -> float:
+        """The share of the sweeps that it is worth making in."""
+        return 1.0
 
     def propose(self, state: Array, fit: Fit, rng: np.random.Generator) -> tuple[Array, Any]:
         """New values for its rows, and each group's log odds of proposing the way back."""
@@ -64,7 +81,12 @@ class Flip(Move):
         centre, scale = fit.side(~on, rows)
         new[follows] = fresh = centre + scale * rng.logistic(size=on.shape)
         odds = log_logistic(state[rows], *fit.side(on, rows)) - log_logistic(fresh, centre, scale)
-        return new, (self.group_of_row[follows] == np.arange(len(self.groups))[:, None]) @ odds
+        if all(len(group) == 2 for group in self.groups):
+            return new, odds
+        np.add.at(
+            totals := np.zeros((len(self.groups), odds.shape[1])), self.group_of_row[follows], odds
+        )
+        return new, totals
 
 
 class Swap(Move):
@@ -86,6 +108,10 @@ class Choose(Move):
 
 class Shift(Move):
     """Half the particles take a step of some random size; the rest draw from the fit."""
+
+    def share(self, fit: Fit) -> float:
+        # A strength whose edge is mostly off gets redrawn by the flips.
+        return float(min(0.1 + 2 * fit.share_on[self.rows].max(), 1.0))
 
     def propose(self, state: Array, fit: Fit, rng: np.random.Generator) -> tuple[Array, Any]:
         old = state[self.rows]

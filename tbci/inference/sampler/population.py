@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from tbci.inference.sampler.moves import Fit, Move, Moves
+from tbci.inference.sampler.moves import Move, Moves
+from tbci.inference.sampler.proposals import Fit
 from tbci.inference.sampler.target import Target
 from tbci.inference.tensors import log_sum
 from tbci.model.terms import Array
@@ -44,15 +45,19 @@ class Population:
     def warm_further(self) -> float:
         """One rise in temperature. Gives the share of the way that it went."""
         target = self._target
-        likelihoods = (target.counts * target.tempered) @ self._logs
+        likelihoods = np.einsum("f,fp->p", target.counts * target.tempered, self._logs)
         rise = _rise(likelihoods, 1 - self._power)
         self._power = 1.0 if rise == 1 - self._power else self._power + rise
         self._resample((rise * likelihoods).reshape(self._shape))
         self._fit.update(self.state, self._moves.together)
-        before, numbers = self.state.copy(), [not var.size for var in target.state]
+        numbers = np.flatnonzero([not var.size for var in target.state])
+        before, matters = self.state[numbers], self._fit.is_on(self.state, numbers)
         for done in range(1, _MOST_SWEEPS + 1):
             self.sweep()
-            if done > 1 and (not any(numbers) or (before != self.state)[numbers].mean() > 0.85):
+            if (
+                done > 1
+                and ((before == self.state[numbers]) & matters).sum() <= 0.25 * matters.sum()
+            ):
                 break
         if self.is_warm:
             self._fit.update(self.state, self._moves.together)
@@ -72,7 +77,8 @@ class Population:
 
     def sweep(self, record: bool = False) -> None:
         for move in self._moves.sweep:
-            self._apply(move, record)
+            if self._rng.random() < move.share(self._fit):
+                self._apply(move, record)
         self.sweeps += 1
         self._recorded += record
 
@@ -81,10 +87,9 @@ class Population:
         old, (new, log_odds) = state[move.rows], move.propose(state, self._fit, rng)
         state[move.rows] = new
         was, now = self._logs[move.factors], np.fmax(move.program.run(state), IMPOSSIBLE)
-        weights = move.counts * np.where(self._target.tempered[move.factors], self._power, 1.0)
-        log_odds = log_odds + weights @ (now - was)
+        log_odds = log_odds + move.by_group(now - was, self._power)
         if move.gibbs:
-            chance = np.nan_to_num(1 / (1 + np.exp(-log_odds)), copy=False)
+            chance = np.fmax(1 / (1 + np.exp(-log_odds)), 0.0)
             accepted = rng.random(chance.shape) < chance
             if record:
                 firsts = np.searchsorted(move.group_of_row, np.arange(len(chance)))
@@ -113,7 +118,7 @@ def _rise(likelihoods: Array, most: float) -> float:
 
     def kept(rise: float) -> float:
         weights = np.exp(rise * gaps)
-        return float(weights.sum() ** 2 / (weights @ weights) / len(weights))
+        return float(weights.sum() ** 2 / (weights**2).sum() / len(weights))
 
     if kept(most) >= _KEPT_SHARE:
         return most

@@ -10,15 +10,37 @@ import numpy as np
 
 from tbci.inference.grid import Grid
 from tbci.model import ops
-from tbci.model.terms import Args, Array, Expr, Leaf, Op, Term, age, evaluate
+from tbci.model.terms import (
+    Args,
+    Array,
+    Expr,
+    Leaf,
+    Op,
+    Substitution,
+    Term,
+    age,
+    evaluate,
+    leaves,
+    subterms,
+)
 
 _MOST_TABULATED = 4096
 _IN_CACHE = 1 << 17
 _CALL_COST = 3000
+_WORTH_REMEMBERING = 500
+_MOST_REMEMBERED = 500_000
 _SLOW_OPS = {"log": 5, "log1m": 6, "exp": 5, "log1mexp": 14, "log_add": 20, "log_logistic": 20}
 """Rough nanoseconds an element, where the rest take about 1 for each argument."""
 
-_log_some = Op("log1m", lambda *misses: np.log(1 - ops.mul.compute(*misses)))
+
+def _log_not_all(first: Any, *others: Any) -> Any:
+    product = first * others[0]
+    for other in others[1:]:
+        product = product * other
+    return np.log(np.subtract(1, product, out=product), out=product)
+
+
+_log_some = Op("log1m", _log_not_all)
 
 
 class _Node(NamedTuple):
@@ -34,6 +56,13 @@ class Nodes:
 
     def __init__(self) -> None:
         self._known: dict[Term, _Node] = {}
+        self._sums: dict[Term, _InnerSum] = {}
+
+    def whole(self, term: Term) -> tuple[Callable[..., Any], float]:
+        """How to compute a term that sums for itself, and the cost of that."""
+        if term not in self._sums:
+            self._sums[term] = _InnerSum(term, self)
+        return self._sums[term], self._sums[term].cost
 
     def __getitem__(self, term: Term) -> _Node:
         if term not in self._known:
@@ -86,7 +115,7 @@ class Program:
         self.cost = float(len(outputs) + len(inputs))
         """Rough nanoseconds a particle."""
         for key in sorted(groups, key=lambda key: key[0]):
-            self._add_step(groups[key], [nodes[term] for term in groups[key]])
+            self._add_step(groups[key], nodes)
         self._outputs = self._reader(outputs)
         self._size = len(self._slots) + len(self._constants)
         self.overhead = _CALL_COST * sum(1 + len(readers) for _, _, readers in self._steps)
@@ -105,13 +134,15 @@ class Program:
             return slice(first, first + len(slots))
         return slots if len(set(slots)) > 1 else slice(first, first + 1)
 
-    def _add_step(self, terms: list[Term], nodes: list[_Node]) -> None:
+    def _add_step(self, terms: list[Term], shared: Nodes) -> None:
+        nodes = [shared[term] for term in terms]
         columns = list(zip(*[node.args for node in nodes], strict=True))
         kind = nodes[0].kind[0]  # type: ignore[index]
+        each: float
         if isinstance(kind, Op):
             compute, each = kind.compute, _SLOW_OPS.get(kind.name, 0 if kind.shared else 30)
         elif isinstance(kind, Term):
-            compute, each = _whole_term(kind, nodes[0].args)
+            compute, each = shared.whole(kind)
         else:
             compute, each = _tables(nodes), 2
         readers = [self._reader(column) for column in columns]
@@ -144,17 +175,51 @@ def _read(buffer: Array, reader: Any) -> Any:
     return buffer[reader] if type(reader) is not float and reader.ndim == 1 else reader
 
 
-def _whole_term(term: Term, inputs: Args) -> tuple[Callable[..., Any], int]:
-    """A term that sums for itself, and the cost of that."""
-    grid = Grid()
-    for leaf in term.leaves:
-        grid.add(leaf, np.zeros(2), axis=-1)
-    work = getattr(term.op, "work", None)
+class _InnerSum:
+    """A term with variables of its own. Its parts that don't mention them are a program."""
 
-    def compute(*values: Array) -> Any:
-        return evaluate(term, dict(zip(inputs, values, strict=True)))  # type: ignore[arg-type]
+    def __init__(self, term: Term, nodes: Nodes) -> None:
+        outer = {
+            arg: Leaf("part")
+            for inner in subterms([term])
+            if not inner.leaves <= term.leaves or inner is term
+            for arg in inner.args
+            if isinstance(arg, Term) and arg.args and arg.leaves <= term.leaves and not arg.op.bound
+        }
+        self._inputs = sorted(term.leaves, key=age)
+        self._parts, self._term = list(outer.values()), Substitution(outer)(term)
+        rows = {leaf: row for row, leaf in enumerate(self._inputs)}
+        self._program = Program(list(outer), rows, nodes) if outer else None
+        grid = Grid()
+        for leaf in leaves(self._term):
+            grid.add(leaf, np.zeros(1000), axis=-1)
+        self.cost = grid.work(self._term) / 100 + (self._program.cost if self._program else 0)
+        # Particles come back to the same few settings of finite variables again and again.
+        remembers = self.cost > _WORTH_REMEMBERING and all(leaf.size for leaf in self._inputs)
+        self._seen: dict[bytes, float] | None = {} if remembers else None
+        self.cost = _WORTH_REMEMBERING + self.cost / 20 if remembers else self.cost
 
-    return compute, int(10 * work(term.args, grid)) if work else 2000
+    def _computed(self, state: Array) -> Any:
+        values: dict[Term, Any] = dict(zip(self._inputs, state, strict=True))
+        values.update(
+            zip(self._parts, self._program.run(state) if self._program else (), strict=True)
+        )
+        return np.broadcast_to(evaluate(self._term, values), state.shape[1])
+
+    def __call__(self, *inputs: Array) -> Any:
+        state, seen = np.vstack(inputs), self._seen
+        if seen is None:
+            return self._computed(state)
+        keys = np.ascontiguousarray(state.T, np.uint16).view(f"V{2 * len(state)}").ravel().tolist()
+        new = {key: place for place, key in enumerate(keys) if key not in seen}
+        found = (
+            dict(zip(new, self._computed(state[:, list(new.values())]).tolist(), strict=True))
+            if new
+            else {}
+        )
+        if len(seen) < _MOST_REMEMBERED:
+            seen.update(found)
+        return np.array([found[key] if key in found else seen[key] for key in keys])
 
 
 def _tables(nodes: list[_Node]) -> Callable[..., Any]:

@@ -27,6 +27,7 @@ class Fit:
         for var, coin in target.switches.items():
             self.switch[rows[var]], self.switched[rows[var]] = rows[coin], True
         self._rows = np.flatnonzero([not var.size for var in target.state])
+        self.share_on = np.ones(len(target.state))
         self.joint: tuple[Array, Array] | None = None
         self.frequencies: dict[int, Array] = {}
 
@@ -36,6 +37,7 @@ class Fit:
     def update(self, state: Array, together: Array) -> None:
         rows, values = self._rows, np.nan_to_num(state[self._rows], posinf=0.0)
         on = self.is_on(state, rows)
+        self.share_on[rows] = on.mean(1)
         for side, mask in enumerate((~on, on)):
             seen = mask.sum(1, keepdims=True)
             centre = (values * mask).sum(1, keepdims=True) / np.maximum(seen, 1)
@@ -71,11 +73,14 @@ def student_draw(fit: tuple[Array, Array], count: int, rng: np.random.Generator)
     noise = rng.standard_normal((len(fit[0]), count)) / np.sqrt(
         rng.chisquare(_FREEDOM, count) / _FREEDOM
     )
-    return np.asarray(fit[0] + fit[1] @ noise)
+    return np.asarray(fit[0] + np.einsum("ij,jp->ip", fit[1], noise))
 
 
 def student_log_density(fit: tuple[Array, Array], points: Array) -> Array:
-    size, distance = len(points), (np.linalg.solve(fit[1], points - fit[0]) ** 2).sum(0)
+    size, distance = (
+        len(points),
+        (np.einsum("ij,jp->ip", np.linalg.inv(fit[1]), points - fit[0]) ** 2).sum(0),
+    )
     constant = math.lgamma((_FREEDOM + size) / 2) - math.lgamma(_FREEDOM / 2)
     constant -= size / 2 * math.log(_FREEDOM * math.pi) + np.linalg.slogdet(fit[1])[1]
     return np.asarray(constant - (_FREEDOM + size) / 2 * np.log1p(distance / _FREEDOM))

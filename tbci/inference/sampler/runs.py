@@ -30,8 +30,7 @@ from tbci.model.terms import Array, Var
 
 T = TypeVar("T")
 
-_HALF = REPLICATES // 2
-_PILOT_NANOSECONDS = 1e7
+_PILOT_NANOSECONDS = 6e6
 """The first run has as many particles as make a sweep about this long, within limits."""
 _WORTH_THREADS = 1.5e6
 """Nanoseconds a move. In less, two threads only wait for each other."""
@@ -84,35 +83,37 @@ class Particles(Runs):
         if len(set(np.isfinite(self.draws.log_totals).tolist())) > 1:
             raise Unconverged
 
-    def _both(self, work: Callable[[Population], T]) -> list[T]:
-        """The halves never meet, so the result is the same on one core or two."""
-        if self._sweep_cost() < _WORTH_THREADS * len(self._moves.sweep):
-            return list(map(work, self._halves))
+    def _each(self, work: Callable[[Population], T]) -> list[T]:
+        """Lots of replicates never meet, so the result is the same on one core or two."""
+        if len(self._lots) == 1:
+            return list(map(work, self._lots))
         with ThreadPoolExecutor(1) as pool:
-            second = pool.submit(copy_context().run, work, self._halves[1])
-            return [work(self._halves[0]), second.result()]
+            second = pool.submit(copy_context().run, work, self._lots[1])
+            return [work(self._lots[0]), second.result()]
 
     def _sweep_cost(self) -> float:
-        return 2 * self._moves.cost(_HALF * self._size)
+        return self._moves.cost(REPLICATES * self._size)
 
     def _start(self, size: int) -> None:
         self._size = size
-        self._halves = [
-            Population(self._target, self._moves, _HALF, size, r) for r in self._rng.spawn(2)
+        lots = 2 if self._sweep_cost() > _WORTH_THREADS * len(self._moves.sweep) else 1
+        self._lots = [
+            Population(self._target, self._moves, REPLICATES // lots, size, r)
+            for r in self._rng.spawn(lots)
         ]
-        if any(half.meets_walls for half in self._halves):
+        if any(lot.meets_walls for lot in self._lots):
             self._moves.add_swaps()
-        with progress.task("Tempering", 2) as advance:
+        with progress.task("Tempering", lots) as advance:
             for _ in range(_MOST_TEMPERATURES):
-                advance(sum(self._both(lambda half: 0.0 if half.is_warm else half.warm_further())))
-                spent = self._halves[0].sweeps * self._sweep_cost()
-                if all(half.is_warm for half in self._halves):
+                advance(sum(self._each(lambda lot: 0.0 if lot.is_warm else lot.warm_further())))
+                spent = self._lots[0].sweeps * self._sweep_cost()
+                if all(lot.is_warm for lot in self._lots):
                     break
                 if spent > 2 * limits.SAMPLING_NANOSECONDS:
                     raise Unconverged
             else:
                 raise Unconverged
-        self._warming = self._halves[0].sweeps
+        self._warming = self._lots[0].sweeps
         self._spent += spent
         self._stored: list[Array] = []
         self._stride, self._sweeps, self._last = 1, 0, (math.inf, 1.0)
@@ -121,10 +122,10 @@ class Particles(Runs):
     def _continue(self, sweeps: int) -> None:
         with progress.task("Sampling", sweeps) as advance:
             for _ in range(sweeps):
-                self._both(lambda half: half.sweep(record=True))
+                self._each(lambda lot: lot.sweep(record=True))
                 self._sweeps += 1
                 if self._sweeps % self._stride == 0:
-                    self._stored.append(np.hstack([half.state for half in self._halves]))
+                    self._stored.append(np.hstack([lot.state for lot in self._lots]))
                     if (
                         len(self._stored) > 1
                         and len(self._stored) * self._stored[0].size > MOST_STORED / 4
@@ -133,12 +134,12 @@ class Particles(Runs):
                 advance(1)
         self._spent += sweeps * self._sweep_cost()
         state = self._target.state
-        chances = np.hstack([half.chances() for half in self._halves])
+        chances = np.hstack([lot.chances() for lot in self._lots])
         stored = np.concatenate([s.reshape(len(state), REPLICATES, -1) for s in self._stored], 2)
         self.draws = Draws(
             self._target.originals(stored),
             {var: chances[row] for row, var in enumerate(state) if var.size == 2},
-            np.concatenate([half.log_totals for half in self._halves]),
+            np.concatenate([lot.log_totals for lot in self._lots]),
             self._spent,
         )
 
@@ -163,7 +164,7 @@ class Particles(Runs):
     def restart(self, shortfall: float) -> bool:
         size = math.ceil(self._size * growth(shortfall))
         rows = len(self._target.factors) + len(self._target.state)
-        needed = 2 * self._moves.cost(_HALF * size) * self._warming * 4 / 3
+        needed = self._moves.cost(REPLICATES * size) * self._warming * 4 / 3
         if not self._affords(needed) or size * REPLICATES * rows > limits.LARGEST_TABLE:
             return False
         self._start(size)
@@ -188,7 +189,10 @@ class Particles(Runs):
         log_weights, count = np.empty((REPLICATES, 0)), 128
         while True:
             state, log_density = proposal.draw(REPLICATES * count, self._rng)
-            logs = target.counts @ log_factors(target, state) + target.log_constant
+            logs = (
+                np.einsum("f,fp->p", target.counts, log_factors(target, state))
+                + target.log_constant
+            )
             logs = np.where(logs > IMPOSSIBLE / 10, logs - log_density, -np.inf)
             log_weights = np.hstack([log_weights, logs.reshape(REPLICATES, -1)])
             self._spent += target.program.cost * state.shape[1]
