@@ -21,7 +21,7 @@ OPERATIONS = 2e10
 """Array elements that one exact sum may touch."""
 QUICK_OPERATIONS = 1.5e9
 """The same, when sampling is allowed instead."""
-SAMPLING_NANOSECONDS = 1.5e11
+SAMPLING_NANOSECONDS = 3e11
 """The work that sampling one part may take, as estimated from its steps and not by the clock."""
 STORED = 5e8
 """Elements in all the tables of one variable elimination."""

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from tbci.inference.draws import REPLICATES, leaving_one_out, standard_error
+from tbci.inference.draws import REPLICATES, Unconverged, leaving_one_out, standard_error
 from tbci.inference.families import acyclicity
 from tbci.inference.grid import Grid, TooCostly
 from tbci.inference.joint import Joint
@@ -60,7 +60,19 @@ class Sampled(Plan):
         self.cost = math.inf
 
     @cached_property
+    def _attempt(self) -> Runs | None:
+        try:
+            return self._started()
+        except Unconverged:
+            return None
+
+    @property
     def _runs(self) -> Runs:
+        if self._attempt is None:
+            raise Unconverged
+        return self._attempt
+
+    def _started(self) -> Runs:
         from tbci.inference.sampler.runs import Particles, Restarts
 
         rng = np.random.default_rng(self._seed)
@@ -68,7 +80,7 @@ class Sampled(Plan):
             from tbci.inference.graph_sampler import graph_sampler
 
             if run := graph_sampler(self._joint):
-                return Restarts(run, rng)
+                return Restarts(run, rng, self._sampling.error)
         return Particles(self._joint, rng)
 
     def solve(self) -> Array:

@@ -35,6 +35,8 @@ _PILOT_NANOSECONDS = 6e6
 _WORTH_THREADS = 1.5e6
 """Nanoseconds a move. In less, two threads only wait for each other."""
 _MOST_TEMPERATURES = 400
+_NEARLY = 2.0
+_MOST_SPREAD = 0.5
 _MOST_PROPOSED = 40
 
 
@@ -53,6 +55,8 @@ class Runs:
         """Each run's estimate of the log total, with their mean's error this small if it can be."""
         while (short := _total_error(self.draws.log_totals) / error) > 1 and self.restart(short):
             pass
+        if self.draws.log_totals.std() > _MOST_SPREAD:  # then their mean is probably too low
+            raise Unconverged
         return self.draws.log_totals
 
     def restart(self, shortfall: float) -> bool:
@@ -215,16 +219,28 @@ class Restarts(Runs):
     """A sampler that is simply run again with more effort."""
 
     def __init__(
-        self, run: Callable[[float, np.random.Generator], Draws], rng: np.random.Generator
+        self,
+        run: Callable[[float, np.random.Generator], Draws],
+        rng: np.random.Generator,
+        error: float,
     ) -> None:
         self._run, self._rng, self._effort = run, rng, 1.0
         self.conditionals = {}
         self.draws = run(self._effort, rng)
         self._spent = self.draws.work
+        # A short run can miss a mode and still agree on some edges, so all have to come close.
+        while (shortfall := self._worst_error() / error) > _NEARLY and self.improve(shortfall):
+            pass
+        if shortfall > 3 * _NEARLY:
+            raise Unconverged
+
+    def _worst_error(self) -> float:
+        spreads = [chances.std(ddof=1) for chances in self.draws.chances.values()]
+        return float(max(spreads, default=0.0)) / math.sqrt(REPLICATES)
 
     def improve(self, shortfall: float) -> bool:
         left = (limits.SAMPLING_NANOSECONDS - self._spent) / self.draws.work
-        if left < max(shortfall**2 / 4, 1.5) and (self._effort > 1 or left < 1.5):
+        if left < 1.5 or (self._effort > 20 and left < shortfall**2 / 4):
             return False
         factor = min(growth(shortfall), left)
         self._effort *= factor

@@ -1,0 +1,72 @@
+"""The sampler agrees with brute force, and its errors can be trusted."""
+
+import random
+
+import oracle
+import pytest
+
+import tbci
+from tbci import limits
+
+BLOCKS = """
+use blicket
+entities Block: b1..b30
+entities Detector: d
+set epsilon = 0
+"""
+ANY_OF_THREE = BLOCKS + "observe Contact(b1, d), Contact(b2, d), Contact(b3, d), Active(d)"
+
+
+def test_errors_are_calibrated():
+    gaps = []
+    for family, seed in [("core", n) for n in range(100, 130)] + [("hidden", n) for n in range(8)]:
+        case = oracle.random_case(random.Random(seed), family)
+        answers = tbci.compile(case.text).query(method="sample", tolerance=0.03)
+        for answer, truth in zip(answers, case.expected(), strict=True):
+            if answer.error > 1e-9:
+                gaps.append(abs(answer.value - truth) / answer.error)
+            else:
+                assert answer.value == pytest.approx(truth, abs=1e-8)
+    assert len(gaps) > 80
+    assert max(gaps) < 5
+    assert 0.88 <= sum(gap <= 2 for gap in gaps) / len(gaps)
+    assert sum(gap <= 0.5 for gap in gaps) / len(gaps) < 0.6  # not padded either
+
+
+def test_a_seed_repeats_and_another_differs():
+    theory = tbci.compile(ANY_OF_THREE)
+    first, again, other = (
+        theory.query("P(b1 is Blicket)", method="sample", seed=seed)[0] for seed in (1, 1, 2)
+    )
+    assert first == again
+    assert first.value != other.value
+    assert first.method == "sampled"
+    assert first.value == pytest.approx((1 / 3) / (1 - 8 / 27), abs=0.01)
+
+
+def test_it_finds_states_that_the_prior_almost_never_gives():
+    pairs = [f"observe Contact(b{n}, d), Contact(b{n + 1}, d), Active(d)" for n in range(1, 30)]
+    theory = tbci.compile(BLOCKS + "set p = 0.05\n" + "\n".join(pairs))
+    queries = "P(b2 is Blicket)", "P(b15 is Blicket)", "log_evidence()"
+    exact = theory.query(*queries, method="exact")
+    for sampled, truth in zip(
+        theory.query(*queries, method="sample", tolerance=0.04), exact, strict=True
+    ):
+        assert 0 < sampled.error < 0.08
+        assert abs(sampled.value - truth.value) < 4 * sampled.error
+
+
+def test_an_answer_that_does_not_converge_is_withheld(monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLING_NANOSECONDS", 1e8)
+    theory = tbci.compile(ANY_OF_THREE)
+    (answer,) = theory.query("P(b1 is Blicket)", method="sample", tolerance=1e-5)
+    assert answer.value is None
+    assert "withheld" in answer.notes[0]
+    assert "--tolerance" in answer.notes[0]
+
+
+def test_only_the_digits_that_stand_are_printed():
+    theory = tbci.compile(ANY_OF_THREE)
+    shown = theory.query("P(b1 is Blicket)", method="sample").to_text().split()
+    value, error = shown[shown.index("±") - 1], shown[shown.index("±") + 1]
+    assert len(value) == len(error) < len("0.60000")
