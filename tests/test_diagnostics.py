@@ -7,6 +7,7 @@ then sections that each start with `--- `:
     limit NAME N      lowers a limit
     without MODULE    makes a package missing
     $ COMMAND         runs in place of `tbci query t.theory`
+    unconverged       makes the sampler's runs fail to agree, which no quick input does
     compile           gives the text to tbci.compile instead
     stderr            what it should print; this comes last
 """
@@ -22,6 +23,8 @@ from spreadsheets import workbook
 import tbci
 from tbci import limits, mistakes
 from tbci.diagnostics import Mistake
+from tbci.inference.draws import Unconverged
+from tbci.inference.plan import Plan
 
 MISTAKES = {name: value for name, value in vars(mistakes).items() if isinstance(value, Mistake)}
 TRANSCRIPTS = [
@@ -52,6 +55,10 @@ def contents(name, text, encoding="utf-8"):
     return workbook({name: [row.split(",") for row in rows.splitlines()] for name, rows in sheets})
 
 
+def give_up(plan):
+    raise Unconverged
+
+
 def play(script, write, run, monkeypatch):
     """What the script prints on standard error, and its exit status."""
     theory, *sections = re.split(r"(?m)^--- ", script.partition("\n")[2])
@@ -66,6 +73,8 @@ def play(script, write, run, monkeypatch):
                 monkeypatch.setattr(limits, name, int(value))
             case ["without", module]:
                 monkeypatch.setitem(sys.modules, module, None)
+            case ["unconverged"]:
+                monkeypatch.setattr(Plan, "total", property(give_up))
             case ["compile"]:
                 with pytest.raises(tbci.TheoryError) as raised:
                     tbci.compile(theory).query()
@@ -83,8 +92,6 @@ def test_transcript(path, transcript, write, run, monkeypatch, request):
     script, _, expected = transcript.partition("--- stderr\n")
     script = script.rstrip("\n") + "\n"
     printed, status = play(script, write, run, monkeypatch)
-    if "are not supported" in printed and mistake_name(transcript) != "NOT_SUPPORTED":
-        pytest.xfail("it needs a part of the language that isn't supported")
     if request.config.getoption("--update-transcripts"):
         expected, updated = printed, f"{script}--- stderr\n{printed.rstrip()}\n\n"
         text = path.read_text(encoding="utf-8").replace(transcript, updated, 1)
