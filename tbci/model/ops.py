@@ -88,7 +88,7 @@ def _simplify_sub(left: Expr, right: Expr) -> Expr | None:
 add: Op = Op(
     "add",
     _folding(operator.add),
-    lambda *args: _gathered(add, args, 0.0, None),
+    lambda *args: _gathered(add, args, 0.0, -INF),
     lambda *parts: (sum(low for low, _ in parts), sum(high for _, high in parts)),
 )
 mul: Op = Op(

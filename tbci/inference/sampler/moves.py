@@ -18,6 +18,7 @@ Group = tuple[Var, ...]
 
 _MOST_GROUPS = 24
 _MOST_JOINT = 40
+_FEW_JOINT = 8
 
 
 class Move:
@@ -110,6 +111,8 @@ class Shift(Move):
     """Half the particles take a step of some random size; the rest draw from the fit."""
 
     def share(self, fit: Fit) -> float:
+        if fit.joint and len(fit.joint[0]) <= _FEW_JOINT and not fit.switched[self.rows].any():
+            return 0.25  # so few variables do nearly as well moving together
         # A strength whose edge is mostly off gets redrawn by the flips.
         return float(min(0.1 + 2 * fit.share_on[self.rows].max(), 1.0))
 

@@ -26,6 +26,7 @@ from tbci.model.terms import (
 
 _MOST_TABULATED = 4096
 _IN_CACHE = 1 << 17
+_FEWEST_LANES = 16
 _CALL_COST = 3000
 _WORTH_REMEMBERING = 500
 _MOST_REMEMBERED = 500_000
@@ -155,7 +156,9 @@ class Program:
     def run(self, state: Array) -> Array:
         """The outputs by particle, from the leaves' values by particle."""
         particles = state.shape[1]
-        width = -(-particles // max(round(particles / max(_IN_CACHE // self._size, 128)), 1))
+        width = -(
+            -particles // max(round(particles / max(_IN_CACHE // self._size, _FEWEST_LANES)), 1)
+        )
         buffer = np.empty((self._size, width))
         if self._constants:
             buffer[len(self._slots) :] = np.array(self._constants[::-1])[:, None]

@@ -78,6 +78,7 @@ class Particles(Runs):
         self._moves = Moves(self._target)
         self.conditionals = self._target.conditionals
         self._spent = 0.0
+        self._weighed: Array | None = None
         each = (self._moves.cost(2) - self._moves.cost(1)) * REPLICATES
         self._start(int(np.clip(_PILOT_NANOSECONDS / each, 16, 128)))
         while (
@@ -175,12 +176,11 @@ class Particles(Runs):
         return True
 
     def log_totals(self, error: float) -> Array:
-        if (
-            _total_error(self.draws.log_totals) > error
-            and (found := self._by_importance(error)) is not None
-        ):
-            return found
-        return super().log_totals(error)
+        if self._weighed is not None and _total_error(self._weighed) <= error:
+            return self._weighed
+        if _total_error(self.draws.log_totals) > error:
+            self._weighed = self._by_importance(error)
+        return super().log_totals(error) if self._weighed is None else self._weighed
 
     def _by_importance(self, error: float) -> Array | None:
         """Draws from a fit to the posterior: where it fits well, far quicker than tempering."""
