@@ -14,14 +14,29 @@ from typing import NamedTuple
 import numpy as np
 
 from tbci.inference.degrees import Degrees
+from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint, beta_shapes
 from tbci.model import ops
-from tbci.model.distributions import Distribution, Normal, Uniform, free_variable
+from tbci.model.distributions import Distribution, Gamma, Normal, Uniform, free_variable
 from tbci.model.ops import INF, add, log, mul, sub, where
-from tbci.model.terms import Expr, Op, Substitution, Term, Var, age, leaves, subterms, variables
+from tbci.model.terms import (
+    Expr,
+    Op,
+    Substitution,
+    Term,
+    Var,
+    age,
+    args_of,
+    bounds,
+    leaves,
+    subterms,
+    variables,
+)
 
 _MOST_CUTS = 40
+_TINY = 1e-100
 _sinh = Op("sinh", np.sinh)
+_angle_of = Op("angle", lambda z: np.arcsinh(np.clip(z, -1e12, 1e12)))
 _log_cosh = Op("log_cosh", lambda x: np.logaddexp(x, -x) - math.log(2))
 
 
@@ -51,9 +66,21 @@ def flattened(var: Var, prior: Distribution) -> tuple[Flat, Expr]:
     if isinstance(prior, Flat):
         return prior, 0.0
     density = prior.log_inside(var)
+    if type(prior) is Gamma and bounds(prior.params[0])[1] < 0.2:
+        density = _with_tiny_values_gathered(var, prior)
     gentle = Degrees(1).of(density, True).get(var, 0) < INF
     scale = prior.params if type(prior) is Normal else (0.0, 1.0)
     return (Gentle if gentle else Flat)(*prior.support(), *scale), density
+
+
+def _with_tiny_values_gathered(var: Var, prior: Gamma) -> Expr:
+    """A vague gamma has mass nearer to 0 than a chart reaches, which this moves to `_TINY`."""
+    shape, rate = prior.params
+    log_moved = add(mul(shape, log(mul(rate, _TINY))), ops.lgamma(sub(1.0, shape)))
+    shifted = log(add(var, _TINY))
+    kept = add(prior.log_inside(var), sub(log(var), shifted))
+    heap = sub(add(math.log(_TINY), mul(-2.0, shifted)), mul(rate, var))
+    return ops.log_add(kept, add(log_moved, heap))
 
 
 def _stretched(unit: Expr, reach: float) -> Chart:
@@ -78,6 +105,17 @@ def chart(measure: Flat, unit: Expr) -> Chart:
         return Chart(value, add(z, log_slope))
     z, log_slope = _stretched(unit, 1e12)
     return Chart(add(centre, mul(width, z)), add(log(width), log_slope))
+
+
+def _part_of_line(measure: Flat, start: Expr, end: Expr, unit: Expr) -> Chart:
+    """Spaced about the centre, since the mass would be lost from sight of an end far from it."""
+    centre, width = measure.params[2:]
+    first, last = (_angle_of(ops.div(sub(x, centre), width)) for x in (start, end))
+    span = ops.maximum(sub(last, first), 0.0)
+    angle = add(first, mul(span, unit))
+    return Chart(
+        add(centre, mul(width, _sinh(angle))), add(log(width), log(span), _log_cosh(angle))
+    )
 
 
 def unit_variable(name: str) -> Var:
@@ -162,7 +200,11 @@ def _pieces(var: Var, measure: Flat, cuts: list[Cut]) -> tuple[Var, Var, Chart, 
         high,
     ]
     piece, unit = free_variable(f"piece of {var.name}", len(points) + 1), unit_variable(var.name)
-    charts = [chart(type(measure)(a, b, *scale), unit) for a, b in pairwise(ends)]
+    is_line = (low, high) == (-INF, INF) and not isinstance(measure, Gentle)
+    charts = [
+        _part_of_line(measure, a, b, unit) if is_line else chart(type(measure)(a, b, *scale), unit)
+        for a, b in pairwise(ends)
+    ]
     whole = Chart(*[ops.select(piece, *parts) for parts in zip(*charts, strict=True)])
     truths: dict[Term, Expr] = {}
     for cut in cuts:
@@ -228,6 +270,10 @@ def _has_rule(prior: Distribution) -> bool:
 
 def standardised(joint: Joint, cases: int, most_degree: float) -> Joint:
     """The same total, with every continuous prior a constant uniform or beta."""
+    for term in subterms(joint.factors):
+        roots = [x for side in args_of(term, ops.less) for x in args_of(side, ops.sqrt)]
+        if any(isinstance(x, Term) and len(_continuous(x)) > 1 for x in roots):
+            raise TooCostly(INF)  # no product of rules resolves a jump along a circle
     state = cut_at_comparisons(joint, cases)
     degrees = Degrees(cases).of_product(state.whole().flat())
     for var, prior in list(state.joint.priors.items()):

@@ -14,6 +14,8 @@ Expectation: TypeAlias = Callable[[Expr], Array]
 """The posterior mean of a term that is never negative."""
 
 _MOST_STEPS = 120
+_NEAR_ENOUGH = 5e-11
+_LARGEST = 1e300
 
 
 def _by_case(values: Array) -> Expr:
@@ -34,13 +36,14 @@ def mean(x: Expr, expect: Expectation) -> Array:
     square = expect(ops.power(x, 2.0))
     shift = np.where(square[0] > 0, np.sqrt(square[0]), 1.0)
     shifted = expect(ops.power(ops.add(x, _by_case(shift)), 2.0))
-    return np.asarray((shifted - square - shift**2) / (2 * shift))
+    return np.where(np.isinf(square), np.inf, (shifted - square - shift**2) / (2 * shift))
 
 
 def sd(x: Expr, expect: Expectation) -> Array:
     centre = mean(x, expect)
     about_first = expect(ops.power(ops.sub(x, _by_case(centre[0])), 2.0))
-    return np.asarray(np.sqrt(np.maximum(about_first - (centre - centre[0]) ** 2, 0)))
+    spread = np.sqrt(np.maximum(about_first - (centre - centre[0]) ** 2, 0))
+    return np.where(np.isinf(centre), np.inf, spread)
 
 
 def quantile(x: Expr, level: float, expect: Expectation) -> Array:
@@ -56,6 +59,12 @@ def quantile(x: Expr, level: float, expect: Expectation) -> Array:
         found = _search(np.unique(values), excess, len(centre))
     elif level in (0, 1):
         found = np.full(len(centre), high if level else low)
+    elif not np.isfinite(spread).all():  # as for a time that may be `never`
+        ends = _bracket(excess, len(centre))
+        found = np.where(excess(ends[1])[0] >= 0, _root(*ends, excess), np.inf)
+        spread = np.where(np.isfinite(spread), spread, 0.25 * (ends[1] - ends[0]))
+        if np.isinf(found).all():
+            return found + np.zeros(excess(ends[1]).shape)
     else:  # Cantelli's inequality brackets it
         reach = 1.001 * spread * np.sqrt([[(1 - level) / level], [level / (1 - level)]]) + 1e-12
         found = _root(
@@ -68,6 +77,18 @@ def quantile(x: Expr, level: float, expect: Expectation) -> Array:
     step = 0.1 * spread + 1e-9
     slope = (excess(found + step)[0] - excess(found - step)[0]) / (2 * step)
     return np.asarray(found - (at - at[0]) / np.maximum(slope, 1e-3 / step))
+
+
+def _bracket(excess: Callable[[Array], Array], cases: int) -> tuple[Array, Array]:
+    """Widens an interval until it holds the level, or no more mass is finite."""
+    low, high = np.full(cases, -1.0), np.ones(cases)
+    reachable = excess(np.full(cases, _LARGEST))[0] >= 0
+    for _ in range(_MOST_STEPS):
+        too_high, too_low = excess(low)[0] >= 0, reachable & (excess(high)[0] < 0)
+        if not (too_high | too_low).any():
+            break
+        low, high = np.where(too_high, 2 * low, low), np.where(too_low, 2 * high, high)
+    return low, high
 
 
 def _search(values: Array, excess: Callable[[Array], Array], cases: int) -> Array:
@@ -84,21 +105,20 @@ def _search(values: Array, excess: Callable[[Array], Array], cases: int) -> Arra
 
 
 def _root(low: Array, high: Array, excess: Callable[[Array], Array]) -> Array:
-    """False position with the Illinois rule, and a halving every third step to cope with jumps."""
-    precision = 1e-11 * np.maximum(np.abs(low), np.abs(high))
+    """False position with the Illinois rule, which halves when it is slow, as it is at a jump."""
+    precision = 1e-10 * np.maximum(np.abs(low), np.abs(high))
     below, above = excess(low)[0], excess(high)[0]
-    moved_high = np.zeros(len(low), bool)
-    for step in range(_MOST_STEPS):
-        if not ((high - low > precision) & (above > 1e-13)).any():
+    moved_high = slow = found = np.zeros(len(low), bool)
+    nearest = np.minimum(-below, above)
+    for _ in range(_MOST_STEPS):
+        if (found | ~(high - low > precision)).all():
             break
-        share = (
-            0.5
-            if step % 3 == 2
-            else np.clip(np.nan_to_num(below / (below - above)), 1e-6, 1 - 1e-6)
-        )
-        at = low + (high - low) * share
+        secant = np.clip(np.nan_to_num(below / (below - above)), 1e-9, 1 - 1e-9)
+        at = np.where(found, high, low + (high - low) * np.where(slow, 0.5, secant))
         value = excess(at)[0]
-        reached = value > -1e-13
+        found = np.abs(value) < _NEAR_ENOUGH
+        slow, nearest = np.abs(value) > 0.7 * nearest, np.minimum(nearest, np.abs(value))
+        reached = found | (value > 0)
         again = (reached == moved_high) * 0.5
         low, below = np.where(reached, low, at), np.where(reached, below * (1 - again), value)
         high, above = np.where(reached, at, high), np.where(reached, value, above * (1 - again))

@@ -81,7 +81,12 @@ class Mixture(Distribution):
         return min(bounds(low)[0] for low, _ in ends), max(bounds(high)[1] for _, high in ends)
 
     def log_inside(self, x: Expr) -> Expr:
-        return self._weighted(lambda d: d.log_prob(x))
+        if self.discrete:
+            return self._weighted(lambda d: d.log_prob(x))
+        # A density is nothing beside a mass, so it has no say at a value that some part lists.
+        listed = [value for _, d in self.parts for value in (d.outcomes() or ((), ()))[0]]
+        log_unlisted = add(*[log(ops.not_(ops.equal(x, value))) for value in listed])
+        return self._weighted(lambda d: add(d.log_prob(x), 0.0 if d.discrete else log_unlisted))
 
     log_prob = log_inside
 

@@ -103,6 +103,10 @@ class Distribution:
         """The log probability of a value above `low` and no more than `high`."""
         return ops.log_sub(self.log_beyond(low), self.log_beyond(high))
 
+    def moments(self) -> tuple[Expr, Expr] | None:
+        """The mean and the standard deviation, if they have a closed form."""
+        return None
+
     def transport(self, x: Expr, other: Distribution) -> Expr:
         """What the noise that gave `x` here would give in `other`."""
         return other.quantile(self.cdf(x))
@@ -231,6 +235,10 @@ class Binomial(Distribution):
         ways = sub(lgamma(add(n, 1.0)), add(lgamma(add(x, 1.0)), lgamma(add(rest, 1.0))))
         return add(ways, scale(x, log(p)), scale(rest, log1m(p)))
 
+    def moments(self) -> tuple[Expr, Expr]:
+        n, p = self.params
+        return mul(n, p), ops.sqrt(mul(n, p, sub(1.0, p)))
+
     def cdf(self, x: Expr) -> Expr:
         (n, p), k = self.params, ops.floor(x)
         inside = where(ops.less(k, n), beta_cdf(sub(n, k), add(k, 1.0), sub(1.0, p)), 1.0)
@@ -251,6 +259,9 @@ class Poisson(Distribution):
         (rate,) = self.params
         return add(scale(x, log(rate)), neg(rate), neg(lgamma(add(x, 1.0))))
 
+    def moments(self) -> tuple[Expr, Expr]:
+        return self.params[0], ops.sqrt(self.params[0])
+
     def cdf(self, x: Expr) -> Expr:
         return where(ops.less(x, 0.0), 0.0, _gamma_tail(add(ops.floor(x), 1.0), self.params[0]))
 
@@ -269,6 +280,10 @@ class Uniform(Distribution):
 
     def log_inside(self, x: Expr) -> Expr:
         return neg(log(sub(self.params[1], self.params[0])))
+
+    def moments(self) -> tuple[Expr, Expr]:
+        low, high = self.params
+        return mul(0.5, add(low, high)), mul(12**-0.5, sub(high, low))
 
     def cdf(self, x: Expr) -> Expr:
         low, high = self.params
@@ -294,6 +309,10 @@ class Beta(Distribution):
         powers = scale(sub(a, 1.0), log(x)), scale(sub(b, 1.0), log1m(x))
         return add(*powers, neg(log_beta_function(a, b)))
 
+    def moments(self) -> tuple[Expr, Expr]:
+        a, b = self.params
+        return div(a, add(a, b)), div(ops.sqrt(div(mul(a, b), add(a, b, 1.0))), add(a, b))
+
     def cdf(self, x: Expr) -> Expr:
         return beta_cdf(*self.params, ops.clip(x, 0.0, 1.0))
 
@@ -310,6 +329,9 @@ class Normal(Distribution):
     def log_inside(self, x: Expr) -> Expr:
         z = self._standard(x)
         return add(mul(-0.5, z, z), neg(log(self.params[1])), -0.5 * math.log(2 * math.pi))
+
+    def moments(self) -> tuple[Expr, Expr]:
+        return self.params[0], self.params[1]
 
     def cdf(self, x: Expr) -> Expr:
         return _normal_cdf(self._standard(x))
@@ -335,6 +357,11 @@ class Lognormal(Distribution):
     def log_inside(self, x: Expr) -> Expr:
         return sub(Normal(*self.params).log_inside(log(x)), log(x))
 
+    def moments(self) -> tuple[Expr, Expr]:
+        variance = ops.power(self.params[1], 2.0)
+        mean = exp(add(self.params[0], mul(0.5, variance)))
+        return mean, mul(mean, ops.sqrt(sub(exp(variance), 1.0)))
+
     def cdf(self, x: Expr) -> Expr:
         return Normal(*self.params).cdf(log(ops.maximum(x, 0.0)))
 
@@ -355,6 +382,10 @@ class Gamma(Distribution):
         shape, rate = self.params
         constant = sub(mul(shape, log(rate)), lgamma(shape))
         return add(constant, scale(sub(shape, 1.0), log(x)), neg(mul(rate, x)))
+
+    def moments(self) -> tuple[Expr, Expr]:
+        shape, rate = self.params
+        return div(shape, rate), div(ops.sqrt(shape), rate)
 
     def cdf(self, x: Expr) -> Expr:
         return _gamma_cdf(self.params[0], mul(self.params[1], ops.maximum(x, 0.0)))
@@ -378,6 +409,9 @@ class Exponential(Distribution):
 
     def log_inside(self, x: Expr) -> Expr:
         return add(log(self.params[0]), neg(mul(self.params[0], x)))
+
+    def moments(self) -> tuple[Expr, Expr]:
+        return div(1.0, self.params[0]), div(1.0, self.params[0])
 
     def cdf(self, x: Expr) -> Expr:
         return exp(ops.log1mexp(self.log_beyond(x)))

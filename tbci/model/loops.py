@@ -81,6 +81,10 @@ def _log_timed(world: LoopCopy) -> Expr:
     return add(*logs)
 
 
+class StandIn(Ticks):
+    """A prior that a factor undoes, so it says nothing of where the mass is."""
+
+
 def without_prior(value: Expr, domain: Domain) -> Expr:
     """Gives an unobserved atom on a cycle a wide prior, and returns the factor that undoes it.
 
@@ -88,7 +92,7 @@ def without_prior(value: Expr, domain: Domain) -> Expr:
     """
     if not isinstance(value, Var) or hasattr(value, "prior"):
         return 0.0
-    wide: Distribution = Ticks(Lognormal(3.0, 3.0), 1.0)
+    wide: Distribution = StandIn(Lognormal(3.0, 3.0), 1.0)
     if domain.kind == "time":
         wide = Mixture([math.log(0.9), math.log(0.1)], [wide, certainly(ops.INF)])
     value.prior = wide if domain.kind in ("time", "count") else Normal(0.0, 10.0)
