@@ -1,9 +1,12 @@
 """Each kind of query, against arithmetic."""
 
+import math
 from math import log, sqrt
 
 import pytest
 from asking import BLOCKS, COIN, PAIR, answers, failure, near, values
+
+import tbci
 
 MEDIATED = """
 predicate X, M, Y
@@ -216,3 +219,12 @@ def test_an_answer_notes_what_its_query_didnt_say(text, query, words):
 
 def test_a_plain_answer_has_no_note():
     assert answers(MEDIATED, "P(Y[not M] | X, M, Y)")[0].notes == ()
+
+
+def test_credible_bounds_of_an_effect_that_may_be_absent():
+    """With no data, the effect is 0 half the time, and otherwise a product of two uniforms."""
+    effect = "P(Expressed(g) | do(Injected(c))) - P(Expressed(g) | do(not Injected(c)))"
+    theory = tbci.compile("use contingency\nentities Chemical: c\nentities Gene: g")
+    low, high = (float(theory.query(f"quantile({effect}, {q})")) for q in (0.05, 0.95))
+    assert low == 0
+    assert 0.5 + 0.5 * high * (1 - math.log(high)) == pytest.approx(0.95, abs=1e-8)

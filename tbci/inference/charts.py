@@ -40,6 +40,18 @@ _angle_of = Op("angle", lambda z: np.arcsinh(np.clip(z, -1e12, 1e12)))
 _log_cosh = Op("log_cosh", lambda x: np.logaddexp(x, -x) - math.log(2))
 
 
+# These compare without `less`, so that a cut's own arithmetic is not cut in its turn.
+_rising = Op("rising", lambda slope: (slope > 0) * 1.0, None, ops.UNIT)
+_crossing = Op(
+    "crossing",
+    lambda start, slope: np.where(
+        slope == 0, np.where(start < 0, -INF, INF), np.divide(-start, slope)
+    ),
+)
+_change = Op("change", lambda a, b: np.where(np.abs(a - b) > 1e-13 * np.abs(b), a - b, 0.0))
+"""A difference, which is 0 if it is only rounding."""
+
+
 class Flat(Distribution):
     """The measure of length on an interval. The density that it stands in for is a factor.
 
@@ -156,9 +168,12 @@ def _cuts(joint: Joint, cases: int) -> Iterator[tuple[Var, Cut]]:
             linear = [var for var in _continuous(term) if degrees.of(gap).get(var) == 1]
             if linear and not _feeds(linear[-1], _continuous(term), joint):
                 at_zero, slope = Substitution({linear[-1]: 0.0})(gap), _slope(gap, linear[-1])
-                level = where(ops.less(at_zero, 0.0), -INF, INF)
-                at = where(ops.equal(slope, 0.0), level, ops.div(ops.neg(at_zero), slope))
-                yield linear[-1], Cut(term, at, ops.less(0.0, slope))
+                at = (
+                    _crossing(at_zero, slope)
+                    if isinstance(slope, Term) or slope == 0
+                    else ops.div(ops.neg(at_zero), slope)
+                )
+                yield linear[-1], Cut(term, at, _rising(slope))
 
 
 def _slope(gap: Expr, var: Var) -> Expr:
@@ -168,7 +183,7 @@ def _slope(gap: Expr, var: Var) -> Expr:
     if gap is var:
         return 1.0
     if gap.op not in (add, sub, mul, where, ops.select):
-        return sub(*[Substitution({var: x})(gap) for x in (1.0, 0.0)])
+        return _change(*[Substitution({var: x})(gap) for x in (1.0, 0.0)])
     slopes = [_slope(arg, var) for arg in gap.args]
     if gap.op is add or gap.op is sub:
         return gap.op(*slopes)

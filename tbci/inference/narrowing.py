@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
+from itertools import product
 
 import numpy as np
 
@@ -31,6 +32,7 @@ from tbci.model.terms import (
 _WIDE_BITS = 12
 _MOST_STATES = 400
 _MOST_UNROLLED = 12
+_FEW_SETTINGS = 2
 _MOST_TERMS = 10_000
 
 
@@ -166,5 +168,11 @@ def summed_out(joint: Joint) -> Expr:
         own = [[v.size or 1 for v in variables([f]) if v in part.priors] for f in part.flat()]
         if max(map(math.prod, own)) > 2**_WIDE_BITS:
             part = narrowed(part) or part
-        rest.append(SumOver(part.priors)(*part.flat()))
+        sizes = [range(var.size or 0) for var in part.priors]
+        if math.prod(map(len, sizes)) > _FEW_SETTINGS:
+            rest.append(SumOver(part.priors)(*part.flat()))
+            continue
+        whole = ops.add(*part.flat())  # spelt out, it simplifies and needs no nested elimination
+        settings = [dict(zip(part.priors, map(float, s), strict=True)) for s in product(*sizes)]
+        rest.append(ops.log_add(*[Substitution(setting)(whole) for setting in settings]))
     return ops.add(*rest)

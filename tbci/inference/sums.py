@@ -75,7 +75,12 @@ class RowSum(Binding):
         return (self.row.size or 0) * grid.work(ops.scale(args[0], args[1]))
 
 
-conditional = Op("conditional", ops.ratio_of_logs, None, (0.0, math.inf))
+conditional = Op(
+    "conditional",
+    ops.ratio_of_logs,
+    lambda top, bottom: ops.exp(top) if bottom == 0 else None,
+    (0.0, math.inf),
+)
 """The ratio of two probabilities, from their logs. It is 0 where the second is impossible."""
 impossible = Op("impossible", lambda log_p: (log_p == -np.inf) * 1.0, None, ops.UNIT)
 
