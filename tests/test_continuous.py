@@ -251,6 +251,30 @@ def test_an_exponential_counterfactual():
     )
 
 
+@pytest.mark.parametrize(
+    ("form", "value"),
+    [
+        ("exponential(1 + C)", 25),
+        ("gamma(2, 1 + C)", 25),
+        ("gamma(2 + C, 1)", stats.gamma(3).isf(stats.gamma(2).sf(50))),
+        ("lognormal(C, 0.1)", 50 * exp(1)),
+    ],
+)
+def test_a_counterfactual_far_in_the_tail(form, value):
+    check(caused("real", f"~ {form}"), {"mean(Y[C] | not C, Y = 50)": value})
+
+
+def test_truncation_keeps_a_value_on_its_bound():
+    check("param x ~ truncated(choice(1, 2, 3), 1, 2)", {"P(x = 1)": 0.5, "mean(x)": 1.5})
+
+
+def test_a_truncated_time_far_in_the_tail():
+    check(
+        "predicate T: time(1)\nform T ~ truncated(normal(0, 1), 0, never)\nobserve T = 9",
+        {"log_evidence()": log(2 * (stats.norm.sf(9) - stats.norm.sf(10))), "P(T < never)": 1},
+    )
+
+
 def test_a_deterministic_real():
     check(
         caused("real", "= 1.5 + 2 * C"),

@@ -21,6 +21,8 @@ class Truncated(Distribution):
         self.inner = inner
         self.whole = inner.whole
         self._before = sub(low, float(inner.whole))
+        if inner.discrete and not inner.whole:  # a listed value on the bound is kept
+            self._before = sub(low, mul(1e-12, add(ops.absolute(low), 1.0)))
         self.log_mass = inner.log_between(self._before, high)
 
     def map(self, change: Callable[[Expr], Expr]) -> Self:
@@ -46,6 +48,11 @@ class Truncated(Distribution):
     def cdf(self, x: Expr) -> Expr:
         reached = ops.clip(x, self._before, self.params[1])
         return exp(sub(self.inner.log_between(self._before, reached), self.log_mass))
+
+    def log_beyond(self, x: Expr) -> Expr:
+        reached = ops.clip(x, self._before, self.params[1])
+        rest = self.inner.log_between(reached, self.params[1])
+        return ops.minimum(sub(rest, self.log_mass), 0.0)
 
     def quantile(self, u: Expr) -> Expr:
         value = self.inner.quantile(add(self.inner.cdf(self._before), mul(u, exp(self.log_mass))))

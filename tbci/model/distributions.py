@@ -22,6 +22,7 @@ _beta_quantile = ops.special("betaincinv", ops.UNIT)
 _gamma_cdf = ops.special("gammainc", ops.UNIT)
 _gamma_tail = ops.special("gammaincc", ops.UNIT)
 _gamma_quantile = ops.special("gammaincinv", (0.0, INF))
+_gamma_tail_inverse = ops.special("gammainccinv", (0.0, INF))
 _poisson_inverse = ops.special("pdtrik")
 _binomial_inverse = ops.special("bdtrik")
 
@@ -371,6 +372,11 @@ class Lognormal(Distribution):
     def quantile(self, u: Expr) -> Expr:
         return exp(Normal(*self.params).quantile(u))
 
+    def transport(self, x: Expr, other: Distribution) -> Expr:
+        if not isinstance(other, Lognormal):
+            return super().transport(x, other)
+        return exp(Normal(*self.params).transport(log(x), Normal(*other.params)))
+
 
 class Gamma(Distribution):
     parameters: ClassVar = {"shape": POSITIVE, "rate": POSITIVE}
@@ -397,6 +403,14 @@ class Gamma(Distribution):
     def quantile(self, u: Expr) -> Expr:
         return div(_gamma_quantile(self.params[0], u), self.params[1])
 
+    def transport(self, x: Expr, other: Distribution) -> Expr:
+        if not isinstance(other, Gamma):
+            return super().transport(x, other)
+        standard = mul(x, self.params[1])
+        if other.params[0] != self.params[0]:  # by the tail, since a far cdf rounds to 1
+            standard = _gamma_tail_inverse(other.params[0], _gamma_tail(self.params[0], standard))
+        return div(standard, other.params[1])
+
 
 class Exponential(Distribution):
     parameters: ClassVar = {"rate": POSITIVE}
@@ -418,6 +432,11 @@ class Exponential(Distribution):
 
     def quantile(self, u: Expr) -> Expr:
         return div(neg(log1m(u)), self.params[0])
+
+    def transport(self, x: Expr, other: Distribution) -> Expr:
+        if not isinstance(other, Exponential):
+            return super().transport(x, other)
+        return div(mul(x, self.params[0]), other.params[0])
 
 
 FAMILIES: dict[str, type[Distribution]] = {
