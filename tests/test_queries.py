@@ -1,6 +1,5 @@
 """Each kind of query, against arithmetic."""
 
-import math
 from math import log, sqrt
 
 import pytest
@@ -227,4 +226,4 @@ def test_credible_bounds_of_an_effect_that_may_be_absent():
     theory = tbci.compile("use contingency\nentities Chemical: c\nentities Gene: g")
     low, high = (float(theory.query(f"quantile({effect}, {q})")) for q in (0.05, 0.95))
     assert low == 0
-    assert 0.5 + 0.5 * high * (1 - math.log(high)) == pytest.approx(0.95, abs=1e-8)
+    assert 0.5 + 0.5 * high * (1 - log(high)) == pytest.approx(0.95, abs=1e-8)

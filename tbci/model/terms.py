@@ -104,6 +104,8 @@ class Term:
         self.interval: Interval | None = None
         sets = [arg.leaves for arg in args if isinstance(arg, Term)]
         leaves = sets[0] if len(sets) == 1 else _NO_LEAVES.union(*sets)
+        for known in sets:  # sharing a set saves more memory than the rest of a term takes
+            leaves = known if len(known) == len(leaves) else leaves
         self.leaves: frozenset[Leaf] = leaves - op.bound if op.bound else leaves
 
     def __repr__(self) -> str:
