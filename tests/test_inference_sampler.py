@@ -29,7 +29,7 @@ def test_errors_are_calibrated():
                 assert answer.value == pytest.approx(truth, abs=1e-8)
     assert len(gaps) > 80
     assert max(gaps) < 5
-    assert 0.88 <= sum(gap <= 2 for gap in gaps) / len(gaps)
+    assert sum(gap <= 2 for gap in gaps) / len(gaps) >= 0.88
     assert sum(gap <= 0.5 for gap in gaps) / len(gaps) < 0.6  # not padded either
 
 

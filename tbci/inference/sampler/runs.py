@@ -35,6 +35,8 @@ _PILOT_NANOSECONDS = 6e6
 _WORTH_THREADS = 1.5e6
 """Nanoseconds a move. In less, two threads only wait for each other."""
 _MOST_TEMPERATURES = 400
+_FEWEST_DRAWS = 10_000
+_SPARE_NANOSECONDS = 5e8
 _NEARLY = 2.0
 _MOST_SPREAD = 0.5
 _MOST_PROPOSED = 40
@@ -122,7 +124,9 @@ class Particles(Runs):
         self._spent += spent
         self._stored: list[Array] = []
         self._stride, self._sweeps, self._last = 1, 0, (math.inf, 1.0)
-        self._continue(max(self._warming // 3, 4))
+        # A rare state that no run has met yet leaves no trace in their spread.
+        enough = min(_FEWEST_DRAWS / (REPLICATES * size), _SPARE_NANOSECONDS / self._sweep_cost())
+        self._continue(max(self._warming // 3, 4, int(enough)))
 
     def _continue(self, sweeps: int) -> None:
         with progress.task("Sampling", sweeps) as advance:
