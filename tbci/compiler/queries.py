@@ -14,7 +14,7 @@ from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, known, whole_nu
 from tbci.diagnostics import Span
 from tbci.model import ops
 from tbci.model.atoms import ACTUAL, Atom, Produced, Read
-from tbci.model.distributions import PROBABILITY
+from tbci.model.distributions import Range
 from tbci.model.forms import Mechanism
 from tbci.model.questions import Ask, Evidence
 from tbci.model.terms import CASE, Args, Expr, leaves, variables
@@ -204,9 +204,7 @@ class CheckedQuery:
         hypothesis = inner._replace(atoms=False, place="the first part of `support`")
         wanted = TRUTH if name in ("P", "support") else NUMBER
         target = expressions.expect(node, hypothesis if name == "support" else inner, wanted)
-        levels = [
-            expressions.checked(arg, scope, "a quantile", PROBABILITY) for arg in call.args[1:]
-        ]
+        levels = [expressions.checked(arg, scope, "a quantile", _LEVEL) for arg in call.args[1:]]
         given = conditions(call.given, inner, _operand(node))
 
         def run(env: Env) -> Expr:
@@ -225,6 +223,7 @@ class CheckedQuery:
         return lambda env: atom(env).read()
 
 
+_LEVEL = Range("between 0.000000001 and 0.999999999", 1e-9, 1 - 1e-9)
 _PARAMETERS = {
     "P": ["a proposition, with any conditions after `|`"],
     "support": ["a proposition, with any conditions after `|`"],

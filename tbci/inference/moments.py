@@ -57,8 +57,6 @@ def quantile(x: Expr, level: float, expect: Expectation) -> Array:
     values = every_value(x) if isinstance(x, Term) else np.array([x])
     if values is not None:
         found = _search(np.unique(values), excess, len(centre))
-    elif level in (0, 1):
-        found = np.full(len(centre), high if level else low)
     elif not np.isfinite(spread).all():  # as for a time that may be `never`
         ends = _bracket(excess, len(centre))
         found = np.where(excess(ends[1])[0] >= 0, _root(*ends, excess), np.inf)
