@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 import tbci
 
 
-def close_to(value):
-    return None if value is None else pytest.approx(value, rel=1e-8, abs=1e-8)
+def close_to(value, error):
+    """The error is 0 unless some part was too costly to be exact."""
+    return None if value is None else pytest.approx(value, rel=1e-8, abs=1e-8 + 4 * error)
 
 
 @pytest.mark.parametrize("family", oracle.FAMILIES)
@@ -28,5 +29,7 @@ def close_to(value):
 def test_answers_match_brute_force(family, seed):
     case = oracle.random_case(random.Random(seed), family)
     note(case.text)
-    answers = [answer.value for answer in tbci.compile(case.text).query()]
-    assert answers == [close_to(value) for value in case.expected()]
+    answers = tbci.compile(case.text).query()
+    expected = zip(case.expected(), answers, strict=True)
+    assert [a.value for a in answers] == [close_to(value, a.error) for value, a in expected]
+    assert family != "core" or {a.method for a in answers} == {"exact"}

@@ -103,6 +103,9 @@ class Population:
             accepted if one else accepted[move.group_of_factor], now, was
         )
 
+    def forget(self) -> None:
+        self._chances[:], self._recorded = 0.0, 0
+
     def chances(self) -> Array:
         """Of each coin being 1, by row and run. They vary less than the flips that they decide."""
         return self._chances / self._recorded

@@ -123,6 +123,7 @@ class Particles(Runs):
         self._warming = self._lots[0].sweeps
         self._spent += spent
         self._stored: list[Array] = []
+        self._is_burnt_in = False
         self._stride, self._sweeps, self._last = 1, 0, (math.inf, 1.0)
         # A rare state that no run has met yet leaves no trace in their spread.
         enough = min(_FEWEST_DRAWS / (REPLICATES * size), _SPARE_NANOSECONDS / self._sweep_cost())
@@ -167,6 +168,12 @@ class Particles(Runs):
         if sweeps < self._sweeps / 4:
             return False
         self._last = shortfall, growth(shortfall)
+        if not self._is_burnt_in:
+            # Tempering leaves every small population off in the same way, so its first sweeps go.
+            sweeps, self._is_burnt_in = sweeps + self._sweeps, True
+            self._stored, self._stride, self._sweeps = [], 1, 0
+            for lot in self._lots:
+                lot.forget()
         self._continue(sweeps)
         return True
 
