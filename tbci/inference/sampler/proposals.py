@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -117,18 +118,25 @@ class Proposal:
         """Which of the switching coins are true, as one number."""
         return np.asarray((1 << np.arange(len(self._coins))) @ state[self._coins].astype(int))
 
-    def draw(self, count: int, rng: np.random.Generator) -> tuple[Array, Array]:
-        """States, and their log densities."""
-        state, logs = np.empty((len(self._numbers) + len(self._chances), count)), np.zeros(count)
-        for row, chances in self._chances.items():
-            state[row] = picked = rng.choice(len(chances), count, p=chances)
-            logs += np.log(chances[picked])
+    def _by_fit(self, state: Array) -> Iterator[tuple[tuple[Array, Array], tuple[Array, ...]]]:
+        """Each fit, and the cells of the states that it is for."""
         kinds = self._kinds(state)
         kinds[~np.isin(kinds, list(self._fits))] = -1
         for kind, fit in self._fits.items():
-            columns = np.flatnonzero(kinds == kind)
-            state[np.ix_(np.array(self._numbers), columns)] = points = student_draw(
-                fit, len(columns), rng
-            )
-            logs[columns] += student_log_density(fit, points)
-        return state, logs
+            yield fit, np.ix_(np.array(self._numbers), np.flatnonzero(kinds == kind))
+
+    def draw(self, count: int, rng: np.random.Generator) -> Array:
+        state = np.empty((len(self._numbers) + len(self._chances), count))
+        for row, chances in self._chances.items():
+            state[row] = rng.choice(len(chances), count, p=chances)
+        for fit, cells in self._by_fit(state):
+            state[cells] = student_draw(fit, cells[1].size, rng)
+        return state
+
+    def log_density(self, state: Array) -> Array:
+        logs = np.zeros(state.shape[1])
+        for row, chances in self._chances.items():
+            logs += np.log(chances[state[row].astype(int)])
+        for fit, cells in self._by_fit(state):
+            logs[cells[1].ravel()] += student_log_density(fit, state[cells])
+        return logs

@@ -37,6 +37,7 @@ _WORTH_THREADS = 1.5e6
 _MOST_TEMPERATURES = 400
 _FEWEST_DRAWS = 10_000
 _SPARE_NANOSECONDS = 5e8
+_FROM_PRIOR = 0.2
 _NEARLY = 2.0
 _MOST_SPREAD = 0.5
 _MOST_PROPOSED = 40
@@ -203,11 +204,16 @@ class Particles(Runs):
         proposal = Proposal(target, np.hstack(self._stored[-40:]))
         log_weights, count = np.empty((REPLICATES, 0)), 128
         while True:
-            state, log_density = proposal.draw(REPLICATES * count, self._rng)
-            logs = (
-                np.einsum("f,fp->p", target.counts, log_factors(target, state))
-                + target.log_constant
+            # Some come from the prior, which covers the tails that a fit to the bulk would miss.
+            state = proposal.draw(REPLICATES * count, self._rng)
+            wide = self._rng.random(state.shape[1]) < _FROM_PRIOR
+            state[:, wide] = target.from_prior(int(wide.sum()), self._rng)
+            factors = log_factors(target, state)
+            log_density = np.logaddexp(
+                math.log1p(-_FROM_PRIOR) + proposal.log_density(state),
+                math.log(_FROM_PRIOR) + factors[~target.tempered].sum(0),
             )
+            logs = np.einsum("f,fp->p", target.counts, factors) + target.log_constant
             logs = np.where(logs > IMPOSSIBLE / 10, logs - log_density, -np.inf)
             log_weights = np.hstack([log_weights, logs.reshape(REPLICATES, -1)])
             self._spent += target.program.cost * state.shape[1]
@@ -215,7 +221,7 @@ class Particles(Runs):
             effective = np.exp(2 * log_sum(log_weights, (0, 1)) - log_sum(2 * log_weights, (0, 1)))
             gap = abs(leaving_one_out(found)[0, 0] - leaving_one_out(self.draws.log_totals)[0, 0])
             doubt = math.hypot(_total_error(found), _total_error(self.draws.log_totals))
-            if not (effective > 0.04 * log_weights.size and gap < 4 * doubt):
+            if not (effective > 0.01 * log_weights.size and gap < 4 * doubt):
                 return None
             # The weights' own spread says how many are needed, more steadily than the runs' does.
             needed = (log_weights.size / effective - 1) / (0.7 * error) ** 2 - log_weights.size
