@@ -206,8 +206,8 @@ class Particles(Runs):
         while True:
             # Some come from the prior, which covers the tails that a fit to the bulk would miss.
             state = proposal.draw(REPLICATES * count, self._rng)
-            wide = self._rng.random(state.shape[1]) < _FROM_PRIOR
-            state[:, wide] = target.from_prior(int(wide.sum()), self._rng)
+            wide = np.flatnonzero(self._rng.random(len(state.T)) < _FROM_PRIOR)
+            state[:, wide] = target.from_prior(len(wide), self._rng)
             factors = log_factors(target, state)
             log_density = np.logaddexp(
                 math.log1p(-_FROM_PRIOR) + proposal.log_density(state),
