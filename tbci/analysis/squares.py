@@ -19,6 +19,10 @@ _MOST_STEPS = 150
 _LONGEST_STEP = 0.25
 _SHORTEST_STEP = 1e-8
 _LEAST_GAIN = 1e-9
+_LEAST_CURVATURE = 0.2
+"""Of the last one, along a step. Where the cost is concave, steps then lengthen (Powell, 1978)."""
+_GOOD_GAIN = 0.2
+"""A step that removes less of the cost shows residuals too large for Gauss-Newton to be quick."""
 
 
 class Found(NamedTuple):
@@ -64,20 +68,38 @@ def minimise(
     damping = np.full(here.costs.shape, 0.01)
     settled = ~np.isfinite(here.costs) | (not starts.shape[-1])
     with progress.task("Searching", settled.size) as advance:
-        for _ in range(_MOST_STEPS):
+        for _ in range(_MOST_STEPS if starts.shape[-1] else 0):
+            before, tried = settled.sum(), _stepped(places, here, damping)
+            settled |= np.abs(tried - places).max(-1) < max(_SHORTEST_STEP, step / 100)
             if settled.all():
                 break
-            tried = np.where(settled[..., None], places, _stepped(places, here, damping))
-            there = linearised(tried)
+            tried = np.where(settled[..., None], places, tried)
+            there = _with_secant(here, linearised(tried), tried - places)
             better = (there.costs < here.costs) & ~settled
-            slight = better & (there.costs > here.costs * (1 - _LEAST_GAIN)) & (damping < 1)
-            before = settled.sum()
-            settled |= slight | (np.abs(tried - places).max(-1) < max(_SHORTEST_STEP, step / 100))
+            settled |= better & (there.costs > here.costs * (1 - _LEAST_GAIN)) & (damping < 1)
             places = np.where(better[..., None], tried, places)
             here = Linear(*[_chosen(better, *pair) for pair in zip(there, here, strict=True)])
             damping = np.clip(damping * np.where(better, 0.2, 8.0), 1e-12, 1e12)
             advance(settled.sum() - before)
     return Found(places, here.costs, settled)
+
+
+def _with_secant(here: Linear, there: Linear, move: Array) -> Linear:
+    """After a poor gain, the curvature is a BFGS update of the last one (Fletcher and Xu, 1987)."""
+
+    def along(vector: Array) -> Array:
+        return np.asarray((vector * move).sum(-1, keepdims=True))
+
+    def projection(vector: Array) -> Array:
+        return np.asarray(vector[..., None] * (vector / along(vector))[..., None, :])
+
+    expected = np.einsum("...ij,...j->...i", here.curvatures, move)
+    change = there.gradients - here.gradients
+    shortfall = 1 - along(change) / along(expected)
+    change = expected + (change - expected) / np.maximum(shortfall / (1 - _LEAST_CURVATURE), 1.0)
+    updated = here.curvatures - projection(expected) + projection(change)
+    is_used = (there.costs > (1 - _GOOD_GAIN) * here.costs) & np.isfinite(updated).all((-2, -1))
+    return there._replace(curvatures=_chosen(is_used, updated, there.curvatures))
 
 
 def _chosen(test: Array, then: Array, otherwise: Array) -> Array:
