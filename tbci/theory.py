@@ -14,7 +14,7 @@ from tbci.compiler.ontology import quoted
 from tbci.compiler.program import Files, Program
 from tbci.data.readers import SUFFIXES, snapshot
 from tbci.diagnostics import Source
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.memory import in_bytes
 from tbci.results import Answers, Network, Space
 from tbci.study.answering import answer
@@ -58,7 +58,7 @@ class Theory:
             *assignments,
             *(line for name, v in values.items() for line in _assignments(name, v)),
         ]
-        settings = [_only(tree.Set, Source("<set>", f"set {line}")) for line in lines]
+        settings = [parse_only(tree.Set, Source("<set>", f"set {line}")) for line in lines]
         lots = tuple((setting,) for found in settings for setting in found)
         return Theory(self._study._replace(overrides=self._study.overrides + lots))
 
@@ -90,7 +90,7 @@ class Theory:
             else f" by {', '.join(map(_text, columns))}" * bool(columns)
         )
         text += "" if per is None else f" per {_text(per)}"
-        statement = _only(tree.Data, Source("<data>", text))[0]
+        statement = parse_only(tree.Data, Source("<data>", text))[0]
         return self._with(program.adding([statement._replace(frame=table)]))
 
     def query(
@@ -124,7 +124,7 @@ class Theory:
         if not queries and self._study.program.has_queries():
             return None
         sources = [Source("<query>", text) for text in queries or [_EVERY_EDGE]]
-        return [query for source in sources for query in _only(tree.Query, source, "query")]
+        return [query for source in sources for query in parse_only(tree.Query, source, "query")]
 
     def space(self, top: int | None = 20) -> Space:
         """Counts each condition's distinct graphs, and lists the most probable: None lists all."""
@@ -133,7 +133,7 @@ class Theory:
         if top is not None and top < 0:
             raise ValueError(f"top has to be 0 or more, or None, not {top}")
         with diagnosed():
-            solver = Solver(limits.OPERATIONS)
+            solver = Solver()
             return Space(*explore(self._workspace, top, solver), Origin(self._workspace, solver))
 
     def convert(
@@ -229,7 +229,7 @@ def _solver(method: str, tolerance: float, seed: int) -> Solver:
     return Solver.of(method, tolerance, seed)
 
 
-def _only(kind: type[S], source: Source, keyword: str | None = None) -> list[S]:
+def parse_only(kind: type[S], source: Source, keyword: str | None = None) -> list[S]:
     with diagnosed():
         statements = parse(source, keyword)
     for statement in statements:

@@ -9,7 +9,7 @@ import numpy as np
 
 from tbci import jobs, mistakes
 from tbci.diagnostics import Diagnostic, Source, nearest
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.model.terms import Array
 from tbci.results import Answers
 from tbci.study import drawing, information, outlines, simulating, weighing
@@ -24,7 +24,7 @@ from tbci.study.simulating import Run
 from tbci.study.varying import Slot, Surface, varied_setting
 from tbci.study.workspace import Share, Workspace
 from tbci.syntax import tree
-from tbci.theory import _only
+from tbci.theory import parse_only
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -155,7 +155,9 @@ class Workbench:
         interventions: int,
     ) -> tuple[list[list[Prospect]], list[Diagnostic]]:
         """For each condition, the exact expected information of trials. See `tbci.design`."""
-        queries = [q for text in about for q in _only(tree.Query, Source("<query>", text), "query")]
+        queries = [
+            q for text in about for q in parse_only(tree.Query, Source("<query>", text), "query")
+        ]
         options = information.Options(
             queries, _arrangements(trials), measured, most_on, interventions
         )
@@ -168,4 +170,6 @@ def _bare(name: str) -> str:
 
 
 def _arrangements(texts: Sequence[str]) -> list[tree.Observe]:
-    return [s for text in texts for s in _only(tree.Observe, Source("<trial>", text), "observe")]
+    return [
+        s for text in texts for s in parse_only(tree.Observe, Source("<trial>", text), "observe")
+    ]

@@ -23,6 +23,6 @@ def with_part_changed(raw, name, change):
     """A workbook with one member of its archive rewritten."""
     with ZipFile(io.BytesIO(raw)) as old, ZipFile(file := io.BytesIO(), "w") as new:
         for part in old.namelist():
-            text = old.read(part).decode()
-            new.writestr(ZipInfo(part), change(text) if part == name else text)
+            content = old.read(part)
+            new.writestr(ZipInfo(part), change(content.decode()) if part == name else content)
     return file.getvalue()

@@ -5,8 +5,10 @@ from math import exp, inf, log, sqrt
 
 import numpy as np
 import pytest
-from asking import answers, failure
+from asking import answers, failure, near, values
 from scipy import integrate, special, stats
+
+import tbci
 
 
 def check(text, expected):
@@ -688,3 +690,37 @@ def test_a_counterfactual_where_the_other_form_rules_out_what_was_seen():
     stays = (min(seen.cdf(3), other.cdf(5)) - max(seen.cdf(2), other.cdf(4))) / seen.pmf(3)
     text = "param few ~ bernoulli(0.5)\n" + caused("count", form)
     check(text, {"P((Y * Y = 25)[C] | not C, Y = 3)": stays})
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_mixtures_background_may_depend_on_the_hypothesis(order):
+    entries = "; ".join(["background: normal(0, 1)", "background where h: normal(5, 1)"][::order])
+    text = f"param h ~ bernoulli(0.3); predicate X: real; form X ~ mixture {{ {entries} }}"
+    assert values(text, "mean(X)") == near([0.3 * 5])
+
+
+@pytest.mark.parametrize("mean", ["log(m)", "sqrt(m)", "m ^ 0.5", "if m > 0 then 0 / 0 else 1"])
+@pytest.mark.parametrize("method", ["exact", "sample"])
+def test_an_argument_that_some_hypotheses_leave_undefined_is_an_error(mean, method):
+    text = f"param m ~ normal(1, 1); predicate X: real; observe X = 1; form X ~ normal({mean}, 1)"
+    with pytest.raises(tbci.TheoryError, match=r"the mean of `normal` .* can be undefined"):
+        tbci.compile(text).query("mean(m)", method=method)
+
+
+def test_a_softmax_that_is_written_out_never_overflows():
+    text = "param b ~ normal(1, 2); predicate X; form X ~ bernoulli(exp(b) / (2 + exp(b)))"
+    expected = stats.norm(1, 2).expect(lambda b: stats.logistic.cdf(b - log(2)))
+    assert values(text, "P(X)") == near([expected])
+
+
+def test_a_ratio_of_normals_has_no_mean():
+    (answer,) = answers("param a ~ normal(0, 1); param b ~ normal(3, 1)", "mean(a / b)")
+    assert answer.value is None
+    assert "no mean" in answer.notes[0]
+
+
+def test_truncating_many_times_keeps_the_tightest_bounds():
+    law = "normal(0, 1)"
+    for n in range(40):
+        law = f"truncated({law}, {-n / 10}, {5 - n / 10})"
+    assert values(f"param x ~ {law}", "mean(x)") == near([stats.truncnorm(0, 1.1).mean()])

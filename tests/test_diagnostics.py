@@ -25,7 +25,7 @@ import tbci
 from tbci import limits, mistakes
 from tbci.diagnostics import Mistake
 from tbci.inference.draws import Unconverged
-from tbci.inference.plan import Plan
+from tbci.inference.plans.plan import Plan
 
 MISTAKES = {name: value for name, value in vars(mistakes).items() if isinstance(value, Mistake)}
 TRANSCRIPTS = [

@@ -9,7 +9,7 @@ import pytest
 from tbci.inference.sampler.circuit import Circuit
 from tbci.inference.sampler.lowering import GATES
 from tbci.inference.sampler.sweeps import IMPOSSIBLE
-from tbci.inference.sums import SumOver
+from tbci.inference.sums.nested import SumOver
 from tbci.model import ops
 from tbci.model.terms import Var, evaluate
 

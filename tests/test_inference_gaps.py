@@ -79,7 +79,7 @@ def table():
     ids=["graph chains", "a node with no causes", "a shared param, so particles"],
 )
 def test_edges_a_prediction_and_the_evidence(more, log_prior, truth, write, monkeypatch):
-    monkeypatch.setattr("tbci.inference.likelihood._FEW_GAPS", 4)
+    monkeypatch.setattr("tbci.inference.trials.likelihood._FEW_GAPS", 4)
     graphs, before, after = zip(*truth, strict=True)
     priors = np.array(list(map(log_prior, graphs)))
     joint = priors - logsumexp(priors) + before

@@ -5,11 +5,13 @@ import math
 import numpy as np
 import pytest
 
+import tbci
 from tbci.inference.dags.replicates import PILOT_NANOSECONDS, Chains
 from tbci.inference.dags.weights import problem_of
 from tbci.inference.draws import REPLICATES, leaving_one_out, standard_error
-from tbci.inference.joint import joint_of, simplified
-from tbci.inference.planner import Solver
+from tbci.inference.joint import joint_of
+from tbci.inference.pieces import simplified
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian
 from tbci.model import ops
 from tbci.model.distributions import Finite
@@ -157,7 +159,22 @@ def test_a_seed_repeats():
 def test_other_shapes_are_declined():
     edges, strength = every_edge(3), Var("strength")
     strength.prior = Uniform(0.0, 1.0)
-    assert problem(scores(edges)) is None
+    assert problem([ops.log(ops.or_(*edges.values()))]) is None
     assert problem([no_cycle(edges), ops.mul(edges[0, 1], edges[1, 2])]) is None
     assert problem([no_cycle(edges), ops.mul(edges[0, 1], strength)]) is None
     assert problem([no_cycle({(n, (n + 1) % 64): coin() for n in range(64)})]) is None
+
+
+def test_one_table_with_many_possible_causes(monkeypatch):
+    monkeypatch.setattr("tbci.inference.plans.sampled._FEWEST_CHAINED_EDGES", 8)
+    monkeypatch.delattr("tbci.inference.sampler.particles.Particles.__init__")
+    rng = np.random.default_rng(0)
+    frame = {f"x{n}": rng.integers(2, size=60) for n in range(8)}
+    frame["B"] = rng.random(60) < 0.2 + 0.3 * frame["x0"] + 0.4 * frame["x1"] * frame["x2"]
+    theory = tbci.compile(
+        "type X; entities X: x0..x7; given predicate A(X); predicate B; form B ~ generic\n"
+        "rule A(Y) -> B with probability 0.3; query P(* -> *); query log_evidence()"
+    ).observe(frame)
+    for sampled, exact in zip(theory.query(method="sample"), theory.query(), strict=True):
+        assert (sampled.method, exact.method) == ("sampled", "exact")
+        assert sampled.value == pytest.approx(exact.value, abs=5 * sampled.error + 1e-3)

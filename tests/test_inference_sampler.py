@@ -7,6 +7,7 @@ import oracle
 import pytest
 from scipy.integrate import quad
 from scipy.special import betaln
+from scipy.stats import norm, poisson
 
 import tbci
 from tbci import limits
@@ -34,6 +35,14 @@ def test_errors_are_calibrated():
     assert max(gaps) < 5
     assert sum(gap <= 2 for gap in gaps) / len(gaps) >= 0.88
     assert sum(gap <= 0.5 for gap in gaps) / len(gaps) < 0.6  # not padded either
+
+
+def test_a_count_never_steps_out_of_its_range():
+    text = "param n ~ truncated(poisson(3), 4, 1e6); predicate X: real; form X ~ normal(n, 3)"
+    (answer,) = tbci.compile(text + "; observe X = 2").query("P(n <= 4)", method="sample")
+    weights = poisson.pmf(n := np.arange(4, 60), 3) * norm.pdf(2, n, 3)
+    assert answer.method == "sampled"
+    assert answer.value == pytest.approx(weights[0] / weights.sum(), abs=0.01)
 
 
 def test_a_seed_repeats_and_another_differs():

@@ -7,6 +7,7 @@ import os
 import subprocess
 import sys
 import zipfile
+from pathlib import Path
 
 import pyarrow.parquet
 import pytest
@@ -179,6 +180,18 @@ def test_a_workbook_is_measured_unpacked(monkeypatch):
     monkeypatch.setattr(limits, "TABLE_BYTES", 10**5)
     with pytest.raises(tbci.TheoryError, match="larger than the limit of 100,000 bytes"):
         tbci.compile(COIN).observe(io.BytesIO(book.getvalue())).query()
+
+
+def test_cells_that_ods_repeats_are_counted_before_they_are_made():
+    row = (
+        '<table:table-row table:number-rows-repeated="1000000"><table:table-cell '
+        'table:number-columns-repeated="90" office:value-type="float" office:value="1"/>'
+        "</table:table-row></table:table>"
+    )
+    small = (Path(__file__).with_name("workbooks") / "sites.ods").read_bytes()
+    book = with_part_changed(small, "content.xml", lambda x: x.replace("</table:table>", row))
+    with pytest.raises(tbci.TheoryError, match="larger than the limit"):
+        tbci.compile(COIN).observe(io.BytesIO(book)).query()
 
 
 def test_parquet_is_measured_before_it_is_read(monkeypatch):

@@ -8,7 +8,7 @@ import pytest
 from asking import BLOCKS, PAIR, answers, near, values
 
 from tbci import memory
-from tbci.inference import grid
+from tbci.inference.sums import grid
 from tbci.study import marginals
 
 
@@ -50,7 +50,7 @@ def test_one_elimination_serves_every_marginal(solved):
 
 def test_small_pruned_sums_are_used_when_the_joint_one_costs_more(solved, monkeypatch):
     monkeypatch.setattr(marginals, "_ATOM_COST", 1)
-    monkeypatch.setattr("tbci.inference.exact.STEP_COST", 1)
+    monkeypatch.setattr("tbci.inference.plans.exact.STEP_COST", 1)
     text, priors, pairs = pairs_network(14)
     assert values(text, "P(* | C0_1)") == near(expected(priors, pairs))
     assert max(solved) <= 2**4

@@ -227,3 +227,11 @@ def test_credible_bounds_of_an_effect_that_may_be_absent():
     low, high = (float(theory.query(f"quantile({effect}, {q})")) for q in (0.05, 0.95))
     assert low == 0
     assert 0.5 + 0.5 * high * (1 - log(high)) == pytest.approx(0.95, abs=1e-8)
+
+
+def test_chi_square_leaves_out_evidence_that_is_no_trial():
+    text = """
+    given predicate G, H; predicate A; rule G -> A with probability 0.5; form A ~ generic
+    observe G -> A; observe G, H, A; observe not A
+    """
+    assert values(text, "chi_square(G, H)") == near([2])  # a diagonal table gives its total

@@ -163,7 +163,7 @@ def sites(suffix):
     return Path(__file__).with_name("workbooks") / f"sites.{suffix}"
 
 
-@pytest.mark.parametrize("suffix", ["xlsx", "xls"])
+@pytest.mark.parametrize("suffix", ["xlsx", "xls", "ods"])
 def test_a_cell_merged_down_a_sheet_belongs_to_each_row(suffix):
     found = tbci.compile(COIN).observe(sites(suffix), by="site").query("P(Heads)")
     assert {a.condition: a.value for a in found} == near({"north": 3 / 4, "south": 1 / 3})

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from tbci.cli.options import Command, _stacked, takes_format
+from tbci.cli.options import Command, stacked, takes_format
 
 takes_queries = click.option(
     "-q", "queries", multiple=True, metavar="QUERY", help="Ask this, and not the files' queries."
@@ -29,7 +29,7 @@ def takes_workers(command: Command) -> Command:
         with workers(jobs or 1, scheduler=scheduler) as executor:
             return command(*args, executor=executor, **options)
 
-    return _stacked(
+    return stacked(
         run,
         click.option(
             "--jobs", type=click.IntRange(1, 1024), metavar="N", help="Use N local processes."
@@ -50,7 +50,7 @@ def takes_fitting(command: Command) -> Command:
         by = click.get_current_context().params["by"]
         command(*args, per=() if pooled or (not per and by == ("row",)) else per or by, **options)
 
-    return _stacked(
+    return stacked(
         run,
         click.option("--free", multiple=True, metavar="NAME[=LO:HI]", help="Fit this param."),
         click.option(
@@ -85,4 +85,4 @@ def takes_fitting(command: Command) -> Command:
 
 def takes_tables(tables: tuple[str, ...]) -> Callable[[Command], Command]:
     choice = click.option("--show", type=click.Choice(tables), help="Print only this table.")
-    return lambda command: _stacked(command, takes_format, choice)
+    return lambda command: stacked(command, takes_format, choice)

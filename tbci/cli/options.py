@@ -35,7 +35,7 @@ def complete_theory(context: object, parameter: object, start: str) -> list[Any]
     return [*names, *sorted(glob(f"{escape(start)}*"))]
 
 
-def _stacked(command: Command, *decorators: Callable[[Command], Command]) -> Command:
+def stacked(command: Command, *decorators: Callable[[Command], Command]) -> Command:
     return functools.reduce(
         lambda inner, decorator: decorator(inner), reversed(decorators), command
     )
@@ -87,7 +87,7 @@ def takes_theories(command: Command) -> Command:
 
 
 def _takes_sources(run: Command) -> Command:
-    return _stacked(
+    return stacked(
         run,
         click.argument("files", nargs=-1, metavar="FILE...", shell_complete=complete_theory),
         click.option(
@@ -128,7 +128,7 @@ def refuse_nan(_: click.Context, __: click.Parameter, value: float) -> float:
 
 
 def takes_method(command: Command) -> Command:
-    return _stacked(
+    return stacked(
         command,
         click.option(
             "--method",

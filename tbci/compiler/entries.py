@@ -15,7 +15,7 @@ from tbci.model.atoms import Atom, Read
 from tbci.model.distributions import PROBABILITY
 from tbci.model.forms import Form
 from tbci.model.noisy_or import GATES, Entry
-from tbci.model.terms import Expr, Substitution, age, leaves, subterms
+from tbci.model.terms import Expr, Substitution, leaves, leaves_of, subterms
 from tbci.syntax import tree
 
 
@@ -99,8 +99,7 @@ class CheckedEntry:
         raw = env._replace(reads=None, masked=False)
         whole = ops.and_(*[key.run(raw) for key in self._keys])
         for present, picked in alternatives(whole):
-            found = [leaf for leaf in leaves(present) if isinstance(leaf, Read)]
-            atoms = tuple(read.atom for read in sorted(found, key=age))
+            atoms = tuple(read.atom for read in leaves_of(Read, [present]))
             linked = ops.and_(picked, *[effect.causes.get(atom, 0.0) for atom in atoms])
             if present != 0:
                 yield atoms, present, linked

@@ -17,7 +17,7 @@ from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, known
 from tbci.diagnostics import Errors, Span, listed
 from tbci.model import ops
 from tbci.model.atoms import Atom
-from tbci.model.composites import Mixture
+from tbci.model.composites import Mixture, either
 from tbci.model.dirichlet import Generic, Table
 from tbci.model.distributions import (
     POSITIVE,
@@ -171,6 +171,7 @@ def _mixture(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
     entries = checked_entries(body, scope, any_type=True)
     if not any(entry.is_background and not entry.entry.where for entry in entries):
         raise mistakes.NEEDS_BACKGROUND.at(body.span, form="mixture")
+    entries.sort(key=lambda entry: entry.is_background and not entry.entry.where)  # the fallback
     codes = []
     for entry in entries:
         entry.allow()
@@ -179,18 +180,18 @@ def _mixture(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
         codes.append(code)
 
     def ground(atom: Atom, env: Env) -> Form:
-        causes, backgrounds = list[tuple[Expr, Distribution]](), list[Distribution]()
+        causes, backgrounds = list[tuple[Expr, Distribution]](), list[tuple[Expr, Distribution]]()
         for entry, code in zip(entries, codes, strict=True):
             for match in entry.matches(atom, env):
-                if entry.is_background:
-                    backgrounds.append(code.run(match.env))
-                else:
-                    acts = ops.and_(match.gate, match.present if entry.type == TRUTH else 1.0)
-                    causes.append((acts, code.run(match.env)))
+                acts = ops.and_(match.gate, match.present if entry.type == TRUTH else 1.0)
+                (backgrounds if entry.is_background else causes).append((acts, code.run(match.env)))
+        *special, (_, background) = backgrounds
+        for holds, law in reversed(special):
+            background = either(holds, law, background)
         acting = [acts for acts, _ in causes]
         number = ops.maximum(ops.add(*acting), 1.0)
         logs = [ops.log1m(ops.or_(*acting)), *[ops.log(ops.div(acts, number)) for acts in acting]]
-        mixture = Mixture(logs, [backgrounds[0], *[law for _, law in causes]])
+        mixture = Mixture(logs, [background, *[law for _, law in causes]])
         return _drawn(mixture, atom, env, scope, body.span, True)
 
     return ground

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tbci import mistakes
@@ -39,6 +40,7 @@ class Params:
         self._checked: dict[str, _Checked | None] = {}
         self._values: dict[tuple[str, Index], Any] = {}
         self._partitions: dict[Kind, Partition] = {}
+        self._in_chain = False
         self._seats: dict[str, dict[Index, int]] = {}
 
     def check_all(self, errors: Errors) -> None:
@@ -56,7 +58,8 @@ class Params:
         if name not in self._checked:
             self._checked[name] = None
             try:
-                checked = self._check(self._unit.ontology.params[name])
+                with self._link(param := self._unit.ontology.params[name]):
+                    checked = self._check(param)
             finally:
                 del self._checked[name]
             self._checked[name] = checked
@@ -66,7 +69,9 @@ class Params:
 
     def value(self, name: str, index: Index) -> Any:
         if (name, index) not in self._values:
-            self._values[name, index] = self._ground(self._unit.ontology.params[name], index)
+            param = self._unit.ontology.params[name]
+            with self._link(param):
+                self._values[name, index] = self._ground(param, index)
         return self._values[name, index]
 
     def partition(self, kind: Kind) -> Partition:
@@ -88,6 +93,19 @@ class Params:
             self._unit.entities.spend(len(seats) ** 2 // 2, param.span)  # its terms are quadratic
             self._partitions[kind] = restaurant(param.name, len(seats), concentration.run(Env({})))
         return self._partitions[kind]
+
+    @contextmanager
+    def _link(self, param: tree.Param) -> Iterator[None]:
+        """Blames a chain of definitions that outgrows Python's stack on its first param."""
+        is_first, self._in_chain = not self._in_chain, True
+        try:
+            yield
+        except RecursionError:
+            if is_first:
+                raise mistakes.LONG_CHAIN.at(param.span) from None
+            raise
+        finally:
+            self._in_chain = not is_first
 
     def _crp_kind(self, param: tree.Param) -> Kind | None:
         if not (param.random and tree.is_call(param.value, "crp")):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -64,12 +63,7 @@ class CheckedQuery:
         rating = scope._replace(cells=True, place="a rating")
         self._rated = query.rated and expressions.expect(query.rated, rating, NUMBER)
         shown = (query.value, query.on_trial, query.after_trial)
-        shadowed = {loop.variable for loop in tree.nodes_in(shown, tree.Loop)}
-        self._mentions = [
-            call.span
-            for call in tree.nodes_in(shown, tree.Call)
-            if call.is_bare and call.name in scope.variables and call.name not in shadowed
-        ]
+        self._mentions = tree.mentions(shown, scope.variables)
 
     def questions(self) -> Iterator[Question]:
         query, unit = self.query, self._unit
@@ -112,14 +106,7 @@ class CheckedQuery:
             if target.startswith(" = "):
                 whole = Span(whole.source, whole.end, whole.end)
             changes[whole] = target
-        parts, done = [], span.start
-        for at in sorted(changes, key=lambda at: at.start):
-            parts += [span.source.text[done : at.start], changes[at]]
-            done = at.end
-        text = "".join([*parts, span.source.text[done : span.end]])
-        if text.isprintable():
-            return text
-        return re.sub(r'("(?:[^"\\]|\\.)*")|(?:\s*(?:#.*)?[\r\n]\s*)+', lambda m: m[1] or " ", text)
+        return tree.rewritten(span, changes)
 
     def _single(self) -> Callable[[Env], list[_Answer]]:
         run = expressions.expect(self.query.value, self._scope, NUMBER).run

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tbci import mistakes
 from tbci.compiler import expressions, names
-from tbci.compiler.ontology import Kind, Predicate
+from tbci.compiler.ontology import Kind, Predicate, quoted
 from tbci.compiler.scope import TRUTH, Code, Env, Scope
 from tbci.diagnostics import Errors, Span
 from tbci.model import ops
@@ -26,6 +26,7 @@ class Maker(NamedTuple):
     rule: tree.Rule
     applies: Expr
     chance: Expr
+    bindings: dict[str, float]
 
 
 class _Checked(NamedTuple):
@@ -73,6 +74,14 @@ class Rules:
                 self._finished[predicate] = True
         if not self._finished[predicate]:
             raise mistakes.CIRCULAR.at(span, name=f"an edge into {predicate.name}")
+
+    def spell(self, part: tree.Node, maker: Maker) -> str:
+        """Part of a rule, with the entities of one binding in place of its variables."""
+        kinds, changes = self._checked[maker.rule.span].kinds, {}
+        for at in tree.mentions(part, kinds):
+            labels = self._unit.entities.names(kinds[at.text])
+            changes[at] = quoted(labels[int(maker.bindings[at.text])])
+        return tree.rewritten(part.span, changes)
 
     def _check(self, rule: tree.Rule) -> _Checked:
         if rule.span in self._checked:
@@ -123,7 +132,9 @@ class Rules:
                         coins[key] = chance, coin(chance).draw(f"{cause.name} -> {effect.name}")
                     chance, toss = coins[key]
                     if toss != 0:
-                        maker = Maker(rule, ops.and_(applies, is_cause, is_effect), chance)
+                        maker = Maker(
+                            rule, ops.and_(applies, is_cause, is_effect), chance, bindings
+                        )
                         yield cause, effect, maker, toss
 
     def _warn_of_overlap(self, new: Maker, makers: list[Maker], edge: str) -> None:

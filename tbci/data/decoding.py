@@ -55,6 +55,8 @@ def decode(
     owner = np.zeros(len(rows), int) if part.cases is None else part.cases
     if statement.per or statement.as_one_trial:
         per = [table.index(statement.per, statement.span)] if statement.per else []
+        for column in per:
+            table.check_filled(column, rows, "it says which trial the row is in")
         starts, entry_of_row = in_order_of_appearance(
             np.column_stack([owner, codes_of(table, per, rows)])
         )

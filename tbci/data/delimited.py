@@ -37,10 +37,7 @@ def read_text(source: Source, expected: Expected) -> Table:
         raise mistakes.RAGGED_ROW.at(span, found=records.widths[row], wanted=len(header))
     lines = records.lines[np.append(start, body)]
     table = Table(source.name, header, partial(records.column, body), lines, source, delimiter)
-    table.last_label = records.row(filled[-1])[0]
-    if filled[0] < start:
-        table.notes.append(mistakes.SKIPPED_LINES.about(None, place=table.place(-1)))
-    return table
+    return table.within_page(filled[0] < start, records.row(filled[-1])[0])
 
 
 def _find_layout(text: str, expected: Expected) -> tuple[str, int]:

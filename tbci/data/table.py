@@ -131,6 +131,13 @@ class Table:
         columns = list(map(self.column, range(len(self.headers))))
         return vars(self) | {"_read_column": columns.__getitem__}
 
+    def within_page(self, has_title: bool, last_label: str) -> Table:
+        """For a text or a sheet, which may have lines above its header and a total at its foot."""
+        self.last_label = last_label
+        if has_title:
+            self.notes.append(mistakes.SKIPPED_LINES.about(None, place=self.place(-1)))
+        return self
+
     def column(self, index: int) -> Column:
         if index not in self._columns:
             self._columns[index] = self._read_column(index)
@@ -178,6 +185,11 @@ class Table:
                 mistakes.BAD_CELL, row, index, want="a number", hint=HOW_TO_WRITE_A_NUMBER
             )
         return values
+
+    def check_filled(self, index: int, rows: Array, why: str) -> None:
+        codes, texts = self.column(index)
+        if "" in texts and (blank := codes[rows] == texts.index("")).any():
+            raise self.error(mistakes.EMPTY_CELL, rows[blank.argmax()], index, why=why)
 
     def check_separators(self, index: int) -> None:
         """1,250 is over a thousand in one country and under two in another."""

@@ -84,7 +84,11 @@ class Trials:
             rest_of[start:end] = rest_number[block.rest]
         unset = np.isnan(values) & np.array([is_off_by_default(atom) for atom in self.atoms], bool)
         values[unset] = 0.0
-        first, kinds = distinct_rows(np.column_stack([values, forced[:, forced.any(0)], rest_of]))
+        of_trial = np.repeat(np.array([block.is_trial for block in blocks], bool), np.diff(starts))
+        keys = np.column_stack([values, forced[:, forced.any(0)], rest_of, of_trial])
+        first, kinds = distinct_rows(keys)
+        self.is_trial: Array = of_trial[first]
+        """By row. The others are evidence about the hypothesis alone."""
         self.values: Array = values[first]
         self.forced: Array = forced[first]
         self.rest_of: Array = rest_of[first]
@@ -102,8 +106,7 @@ class Trials:
         )
         self._rows = kinds[rows][self._order]
         self._counts = joined([block.counts for block in blocks], float)[self._order]
-        is_trial = np.repeat([block.is_trial for block in blocks], np.diff(self._offsets))
-        self._lengths = self._counts * is_trial[self._order]
+        self._lengths = self._counts * self.is_trial[self._rows]
         self.totals: Array = np.bincount(self._cases, self._lengths, cases)
         """How many trials each case has."""
         self._before = self._lengths.cumsum() - self._lengths

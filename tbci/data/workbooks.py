@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import io
 import math
+import zlib
 from collections.abc import Sequence
+from xml.parsers.expat import ExpatError
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
@@ -17,6 +19,7 @@ from python_calamine import (
 )
 
 from tbci import limits, mistakes
+from tbci.data.opendocument import Merge, Survey
 from tbci.data.table import (
     ROWS_SEARCHED,
     Column,
@@ -29,6 +32,8 @@ from tbci.data.table import (
 )
 from tbci.diagnostics import Span, listed
 
+_BYTES_A_CELL = 32
+_OPENDOCUMENT = "content.xml"
 Cells = Sequence[Sequence[object]]
 
 
@@ -52,34 +57,49 @@ def read_workbook(raw: bytes, name: str, span: Span, expected: Expected) -> Tabl
 
 def _filled_sheets(raw: bytes, name: str, span: Span) -> dict[str, Cells]:
     try:
-        if _unpacked_size(raw) > limits.TABLE_BYTES:
-            raise mistakes.FILE_TOO_LARGE.at(span, name=name, limit=limits.TABLE_BYTES)
+        merges = _looked_over(raw, name, span) if raw.startswith(b"PK") else {}  # xls isn't zipped
         book = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         sheets = {
-            about.name: _cells(book, about.name, span)
+            about.name: _cells(book, about.name, merges.get(about.name, []), span)
             for about in book.sheets_metadata
             if about.typ == SheetTypeEnum.WorkSheet
         }
-    except (CalamineError, BadZipFile, NotImplementedError, ValueError) as error:
+    except (
+        CalamineError,
+        BadZipFile,
+        ExpatError,
+        zlib.error,
+        NotImplementedError,
+        ValueError,
+    ) as error:
         reason = f"it is damaged, too large, locked by a password, or no workbook ({error})"
         raise mistakes.NOT_A_TABLE.at(span, name=name, reason=reason) from None
     return {title: rows for title, rows in sheets.items() if any(map(_is_filled, rows))}
 
 
-def _unpacked_size(raw: bytes) -> int:
-    if not raw.startswith(b"PK"):  # xls isn't compressed
-        return len(raw)
+def _looked_over(raw: bytes, name: str, span: Span) -> dict[str, list[Merge]]:
+    """Refuses what would unpack to too much. Gives the merged cells that calamine won't."""
+
+    def check(size: int) -> None:
+        if size > limits.TABLE_BYTES:
+            raise mistakes.FILE_TOO_LARGE.at(span, name=name, limit=limits.TABLE_BYTES)
+
     with ZipFile(io.BytesIO(raw)) as archive:
-        return sum(member.file_size for member in archive.infolist())
+        check(sum(member.file_size for member in archive.infolist()))
+        if _OPENDOCUMENT not in archive.namelist():
+            return {}
+        survey = Survey(archive.open(_OPENDOCUMENT))
+    check(survey.cells * _BYTES_A_CELL)
+    return survey.merges
 
 
-def _cells(book: CalamineWorkbook, title: str, span: Span) -> Cells:
+def _cells(book: CalamineWorkbook, title: str, merged: list[Merge], span: Span) -> Cells:
     """An error reads as it is shown. A cell merged down several rows belongs to each of them."""
     try:
         sheet = book.get_sheet_by_name(title, load_merged_cells=True)
         merged = sheet.merged_cell_ranges
     except MergedCellsNotSupported:
-        sheet, merged = book.get_sheet_by_name(title, load_merged_cells=False), []
+        sheet = book.get_sheet_by_name(title, load_merged_cells=False)
     check_cells(math.prod(last + 1 for last in sheet.end or ()), span)
     rows = [
         [cell.value if isinstance(cell, CellError) else cell for cell in row]
@@ -104,7 +124,4 @@ def _table(name: str, rows: Cells, start: int) -> Table:
         return encoded([spelt(rows[number][index]) for number in body])
 
     table = Table(name, list(map(spelt, rows[start])), read_column, np.array([start, *body]) + 1)
-    table.last_label = spelt(rows[filled[-1]][0])
-    if filled[0] < start:
-        table.notes.append(mistakes.SKIPPED_LINES.about(None, place=table.place(-1)))
-    return table
+    return table.within_page(filled[0] < start, spelt(rows[filled[-1]][0]))

@@ -7,13 +7,12 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 
-from tbci import limits
 from tbci.compiler.ontology import quoted
 from tbci.compiler.program import is_network
 from tbci.diagnostics import Diagnostic
 from tbci.formats.dot import as_dot
 from tbci.formats.files import PathLike, check_writable, format_of, write_whole
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.study.network import Node, network_of
 from tbci.study.origin import inputs_of
 from tbci.study.structure import Structure
@@ -115,7 +114,7 @@ def convert(
         check_writable(path, inputs)
     if to not in _WRITERS:
         raise ValueError(f"to is 'bif', 'theory' or 'dot', not {to!r}")
-    nodes, notes = network_of(workspace, condition, Solver(limits.OPERATIONS))
+    nodes, notes = network_of(workspace, condition, Solver())
     text = _WRITERS[to](nodes)
     if path is not None:
         write_whole(path, text, inputs)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import numpy as np
 
-from tbci.inference.degrees import Degrees
+from tbci.inference.integrals.degrees import Degrees
 from tbci.inference.joint import Joint, without_idle
 from tbci.model import ops
-from tbci.model.algebra import line_in
+from tbci.model.algebra import line_in, linear_places
 from tbci.model.distributions import FAR, Distribution
 from tbci.model.families import Normal
 from tbci.model.ops import add, div, exp, less, mul, neg, sub, where
-from tbci.model.terms import Expr, Substitution, Term, Var, args_of, leaves, variables
+from tbci.model.terms import Expr, Substitution, Term, Var, args_of, variables
 
 
 def averaged(target: Expr, joint: Joint, only_whole: bool = False) -> Expr:
@@ -40,10 +40,7 @@ def _mean_over(var: Var, prior: Distribution, target: Expr) -> Expr | None:
         last, is_above = bound
         log_above = prior.log_beyond(min(last, FAR))
         return exp(log_above if is_above else ops.log1mexp(log_above))
-    varying = [place for place, arg in enumerate(args) if var in leaves(arg)]
-    is_choice = op in (where, ops.select) and varying[0] > 0
-    is_scaled = (op is mul and len(varying) == 1) or (op is div and varying == [0])
-    if op in (add, sub, ops.not_) or is_choice or is_scaled:
+    if op is ops.not_ or linear_places(target, [var]):
         means = [mean for arg in args if (mean := _mean_over(var, prior, arg)) is not None]
         if len(means) < len(args):
             return None

@@ -9,15 +9,27 @@ from typing import Any
 
 import numpy as np
 
-from tbci.inference.charts import cut_at_comparisons
-from tbci.inference.grid import TooCostly
-from tbci.inference.joint import Joint, counted, in_pieces, independent_parts, joint_of
-from tbci.inference.plan import ABSOLUTE, Want
-from tbci.inference.planner import Solver
-from tbci.inference.sums import as_bound
+from tbci.inference.integrals.cuts import cut_at_comparisons
+from tbci.inference.joint import Joint, joint_of
+from tbci.inference.parts import independent_parts
+from tbci.inference.pieces import counted, in_pieces
+from tbci.inference.plans.plan import ABSOLUTE, Want
+from tbci.inference.plans.planner import Solver
+from tbci.inference.sums.grid import TooCostly
+from tbci.inference.sums.nested import as_bound
 from tbci.model import ops
 from tbci.model.distributions import Distribution
-from tbci.model.terms import CASE, Array, Expr, Lasting, Leaf, Op, Term, Var, evaluate, variables
+from tbci.model.terms import (
+    CASE,
+    Array,
+    Expr,
+    Leaf,
+    Op,
+    Term,
+    evaluate,
+    hypothesis_test,
+    variables,
+)
 
 MAXIMISERS = 8
 _MOST_SETTINGS = 4096
@@ -54,7 +66,7 @@ class MaximumLikelihood:
         self, constraints: Iterable[Expr], factors: Iterable[Expr], cases: int, solver: Solver
     ) -> None:
         self._cases, self._solver = cases, solver.exactly()
-        self._start = Leaf("start").serial
+        self._is_parameter = hypothesis_test()
         self._points: dict[Term, Any] = {CASE: np.arange(cases)[:, None]}
         """Each variable's value, by case and maximiser."""
         joint = joint_of([*map(as_bound, counted(constraints)), *factors])
@@ -68,11 +80,8 @@ class MaximumLikelihood:
         return np.asarray(self.total)
 
     def weigh(self, factors: Sequence[Expr], want: Want = ABSOLUTE) -> Array:
-        def is_parameter(var: Var) -> bool:
-            return var.serial < self._start or isinstance(var, Lasting)
-
-        extra = joint_of(factors, is_parameter)
-        free = [var for var in variables(extra.terms()) if is_parameter(var)]
+        extra = joint_of(factors, self._is_parameter)
+        free = [var for var in variables(extra.terms()) if self._is_parameter(var)]
         if unseen := joint_of(free, self._points.__contains__).priors:
             self._maximise(Joint(unseen, []))
         shape = (self._cases, MAXIMISERS)

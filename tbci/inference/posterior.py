@@ -8,14 +8,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from tbci.inference.averages import averaged
-from tbci.inference.inner import InnerQuestions
 from tbci.inference.joint import Joint, joint_of
-from tbci.inference.plan import ABSOLUTE, Want
-from tbci.inference.planner import Solver
+from tbci.inference.plans.plan import ABSOLUTE, Want
+from tbci.inference.plans.planner import Solver
+from tbci.inference.plans.product import Product
+from tbci.inference.plans.sampled import Sampled, Sampling
 from tbci.inference.priors import draw_forward, drawable
-from tbci.inference.product import Product
-from tbci.inference.sampled import Sampled, Sampling
-from tbci.inference.trial import Trial
+from tbci.inference.trials.inner import InnerQuestions
+from tbci.inference.trials.trial import Trial
 from tbci.model.atoms import Atom
 from tbci.model.distributions import Distribution
 from tbci.model.forms import Urns

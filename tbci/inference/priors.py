@@ -2,24 +2,26 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from tbci.inference.joint import Joint
+from tbci.inference.joint import Joint, joint_of
 from tbci.model import ops
 from tbci.model.distributions import Distribution, Finite
 from tbci.model.graphs import strong_components
 from tbci.model.ops import sub
 from tbci.model.terms import (
     Array,
+    Expr,
     Term,
     Var,
     evaluate,
     variables,
 )
 
+_SMALLEST = 2.0**-53
 _NOISE = Var("noise", None, ops.UNIT)
 
 
@@ -63,4 +65,22 @@ def draw_forward(
 ) -> None:
     """Adds a draw of each variable to those known."""
     for var, prior in priors.items():
-        known[var] = draw_value(prior, known, rng.random(shape))
+        known[var] = draw_value(prior, known, uniforms(rng, shape))
+
+
+def uniforms(random: np.random.Generator, shape: int | tuple[int, ...]) -> Array:
+    """Never 0, whose quantile can be infinite or impossible."""
+    return np.maximum(random.random(shape), _SMALLEST)
+
+
+def drawn(exprs: Sequence[Expr], given: dict[Term, Any], count: int, seed: int) -> list[Array]:
+    """`count` joint draws of some terms, where `given` holds the values of some variables.
+
+    A draw is NaN where its prior's bounds are the wrong way round.
+    """
+    values, random = dict(given), np.random.default_rng(seed)
+    for var, prior in joint_of(exprs, values.__contains__).priors.items():
+        draw_forward({var: prior}, values, count, random)
+        low, high = (evaluate(end, values) for end in prior.support())
+        values[var] = np.where(low <= high, values[var], np.nan)
+    return [np.zeros(count) + evaluate(expr, values) for expr in exprs]

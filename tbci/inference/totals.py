@@ -11,11 +11,13 @@ import numpy as np
 from tbci import limits, mistakes
 from tbci.diagnostics import Span, TheoryError
 from tbci.inference import moments
-from tbci.inference.grid import Grid, TooCostly
-from tbci.inference.joint import Joint, in_pieces, independent_parts
-from tbci.inference.narrowing import summed_out
-from tbci.inference.plan import named
-from tbci.inference.planner import Solver
+from tbci.inference.joint import Joint
+from tbci.inference.parts import independent_parts
+from tbci.inference.pieces import in_pieces
+from tbci.inference.plans.plan import named
+from tbci.inference.plans.planner import Solver
+from tbci.inference.sums.grid import Grid, TooCostly
+from tbci.inference.sums.narrowing import summed_out
 from tbci.model import ops
 from tbci.model.terms import (
     CASE,
@@ -101,10 +103,8 @@ class _Unsolved(TooCostly):
 class _Total(Op):
     """Each distinct setting of its arguments is one case of an exact problem."""
 
-    shared = False
-
     def __init__(self, joint: Joint) -> None:
-        super().__init__("total", self._totals)
+        super().__init__("total", self._totals, holds_data=True)
         self._joint = joint
         mentioned = {leaf for term in joint.terms() for leaf in leaves(term)}
         self.outer = sorted(mentioned - joint.priors.keys(), key=age)

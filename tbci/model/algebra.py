@@ -3,12 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tbci.model import ops
 from tbci.model.ops import add, div, log, mul, neg, sub, where
 from tbci.model.terms import Expr, Leaf, Substitution, Term, leaves
+
+
+def linear_places(term: Term, among: Collection[Leaf]) -> Sequence[int] | None:
+    """The arguments that a term is linear in, if those are all that hang on some leaves."""
+    op, places = term.op, range(len(term.args))
+    varying = [place for place in places if not leaves(term.args[place]).isdisjoint(among)]
+    if op is add or op is sub:
+        return places
+    if (op is where or op is ops.select) and 0 not in varying:
+        return places[1:]
+    return varying if (op is mul and len(varying) == 1) or (op is div and varying == [0]) else None
 
 
 class _Slopes:
@@ -27,14 +38,7 @@ class _Slopes:
 
     def _of(self, term: Term) -> Expr | None:
         op, args = term.op, term.args
-        varying = [place for place, arg in enumerate(args) if self._var in leaves(arg)]
-        if op is add or op is sub:
-            linear = list(range(len(args)))
-        elif (op is where or op is ops.select) and varying[0] > 0:
-            linear = list(range(1, len(args)))
-        elif (op is mul and len(varying) == 1) or (op is div and varying == [0]):
-            linear = varying
-        else:
+        if (linear := linear_places(term, [self._var])) is None:
             return None
         slopes = [self(arg) if place in linear else arg for place, arg in enumerate(args)]
         known = [slope for slope in slopes if slope is not None]

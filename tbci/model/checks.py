@@ -8,8 +8,9 @@ import numpy as np
 
 from tbci import mistakes
 from tbci.diagnostics import Span
+from tbci.model import ops
 from tbci.model.distributions import Range
-from tbci.model.terms import Expr, Op, Term, Var, bounds
+from tbci.model.terms import Expr, Op, Term, Var, bounds, leaves, subterms
 
 _ROUNDING = 1e-12
 
@@ -17,10 +18,10 @@ _ROUNDING = 1e-12
 class Check(Op):
     """Passes on its first argument. Out of range where its second is true, that is an error."""
 
-    shared = False
-
     def __init__(self, what: str, allowed: Range, span: Span) -> None:
-        super().__init__("check", self._verify, self._simplify, (allowed.low, allowed.high))
+        super().__init__(
+            "check", self._verify, self._simplify, (allowed.low, allowed.high), holds_data=True
+        )
         self._what, self._allowed, self._span = what, allowed, span
 
     def _simplify(self, value: Expr, matters: Expr) -> Expr | None:
@@ -30,7 +31,7 @@ class Check(Op):
                 return value
             return float(self._verify(value, matters != 0))
         low, high = bounds(value)
-        if low > allowed.high or high < allowed.low:
+        if low > allowed.high or high < allowed.low or any(map(_may_lack_value, subterms([value]))):
             return None
         # A continuous variable never quite reaches the open end of a range.
         if not allowed.whole and low >= min(allowed.low, 0.0) and high <= _closed(allowed.high):
@@ -60,8 +61,22 @@ class Check(Op):
             first = np.broadcast_to(value, wrong.shape)[wrong].flat[0]
             verb = "ranges from" if shown else "can be" if wrong.ndim else "is"
             details = {"what": self._what, "range": allowed.wording, "verb": verb}
-            raise mistakes.OUT_OF_RANGE.at(self._span, value=shown or f"{first:.6g}", **details)
+            shown = shown or ("undefined" if np.isnan(first) else f"{first:.6g}")
+            raise mistakes.OUT_OF_RANGE.at(self._span, value=shown, **details)
         return np.clip(np.nan_to_num(value), allowed.low, allowed.high)
+
+
+def _may_lack_value(term: Term) -> bool:
+    """As the log of a negative number does, and 0 / 0. Bounds say nothing of that."""
+    if term.op in (ops.log, ops.sqrt) or (term.op is ops.power and not _is_whole(term.args[1])):
+        return bounds(term.args[0])[0] < 0
+    if term.op is ops.div and all(leaf.size for leaf in leaves(term.args[1])):
+        return all(low <= 0 <= high for low, high in map(bounds, term.args))
+    return any(arg != arg for arg in term.args)
+
+
+def _is_whole(exponent: Expr) -> bool:
+    return not isinstance(exponent, Term) and exponent.is_integer()
 
 
 def _closed(high: float) -> float:

@@ -17,10 +17,13 @@ class Truncated(Distribution):
     """Another distribution, kept between two bounds."""
 
     def __init__(self, inner: Distribution, low: Expr, high: Expr) -> None:
+        if isinstance(inner, Truncated):
+            low, high = ops.maximum(low, inner.params[0]), ops.minimum(high, inner.params[1])
+            inner = inner.inner
         if inner.whole:
             low, high = neg(ops.floor(neg(low))), ops.floor(high)
         super().__init__(low, high, *inner.params)
-        self.inner = inner
+        self.inner: Distribution = inner
         self.whole = inner.whole
         self._before = sub(low, float(inner.whole))
         if inner.discrete and not inner.whole:  # a listed value on the bound is kept

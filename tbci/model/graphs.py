@@ -62,10 +62,8 @@ def cycle_through(cause: Atom, effect: Atom) -> list[Atom]:
 class Acyclic(Op):
     """True if the edges that exist, among `size` nodes, make no cycle. One argument an edge."""
 
-    shared = False
-
     def __init__(self, size: int, pairs: Sequence[tuple[int, int]]) -> None:
-        super().__init__("acyclic", self._compute, None, UNIT)
+        super().__init__("acyclic", self._compute, None, UNIT, holds_data=True)
         self.size = size
         self.pairs = pairs
         """The cause and effect of each argument."""

@@ -21,6 +21,10 @@ class Model:
         self.gates: dict[Var, list[Expr]] = {}
         """For each variable that a form uses, the terms that say when each use is in effect."""
 
+    @property
+    def prior_factors(self) -> list[Expr]:
+        return [log_weight for log_weight, _ in self.constraints]
+
     def inputs(self, atom: Atom) -> Iterable[Atom]:
         """What an atom's value is worked out with: its causes, and the rest of its mechanism."""
         return atom.causes if self.acyclic or not atom.loop else (*atom.causes, *atom.loop)

@@ -85,6 +85,16 @@ def _simplify_sub(left: Expr, right: Expr) -> Expr | None:
     return inner[1] if inner and inner[0] == left else None
 
 
+def _simplify_div(top: Expr, bottom: Expr) -> Expr | None:
+    """A softmax that is written out would overflow, so it becomes a logistic."""
+    parts = list(args_of(bottom, add))
+    is_share = top in parts and all(bounds(part)[0] >= 0 for part in parts)
+    if is_share and any(args_of(part, exp) for part in parts):
+        parts.remove(top)
+        return logistic(sub(log(top), log_add(*map(log, parts))))
+    return top if bottom == 1 else None
+
+
 add: Op = Op(
     "add",
     _folding(operator.add),
@@ -98,7 +108,7 @@ mul: Op = Op(
     _folding(_product_bounds),
 )
 sub: Op = Op("sub", np.subtract, _simplify_sub, lambda a, b: (a[0] - b[1], a[1] - b[0]))
-div = Op("div", np.divide, lambda a, b: a if b == 1 else None, _quotient_bounds)
+div = Op("div", np.divide, _simplify_div, _quotient_bounds)
 power = Op(
     "power",
     np.power,
@@ -357,11 +367,15 @@ select = Op("select", _select, _simplify_select, lambda _, *options: _hull(*opti
 class Lookup(Op):
     """Reads an array of constants at whole-number indices."""
 
-    shared = False
-
     def __init__(self, table: Array) -> None:
         self.table = table
-        super().__init__("lookup", self._read, self._compose, lambda *_: (table.min(), table.max()))
+        super().__init__(
+            "lookup",
+            self._read,
+            self._compose,
+            lambda *_: (table.min(), table.max()),
+            holds_data=True,
+        )
 
     def _read(self, *indices: Any) -> Any:
         return self.table[tuple([np.asarray(index).astype(np.intp) for index in indices])]

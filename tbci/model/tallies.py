@@ -12,6 +12,7 @@ import numpy as np
 from tbci.model.ops import INF, log_rising
 from tbci.model.terms import CASE, Array, Expr, Op
 
+_EFFORT_A_ROW = 30.0
 _CHUNK = 1 << 16
 _DENSE_CELLS = 1 << 24
 
@@ -127,15 +128,12 @@ class Sample:
                 pending.append((column + 1, np.concatenate([subsets, grown]), both, owners))
 
 
-class _Kernel(Op):
-    shared = False
-
-
-class DirichletScore(_Kernel):
+class DirichletScore(Op):
     """Keeps what it scores in view, for a sampler that does the counting itself."""
 
     def __init__(self, compute: Callable[..., Array], tally: Tally, spread: bool) -> None:
-        super().__init__("Dirichlet score", compute, None, (-INF, 0.0))
+        super().__init__("Dirichlet score", compute, None, (-INF, 0.0), holds_data=True)
+        self.effort = tally.effort
         self.tally = tally
         self.spread = spread
 
@@ -143,7 +141,9 @@ class DirichletScore(_Kernel):
 class Tally:
     """A sample, seen from one of its columns as the effect of some others."""
 
-    def __init__(self, sample: Sample, causes: list[int], effect: int) -> None:
+    def __init__(self, sample: Sample, causes: list[int], effect: int, alone: bool = False) -> None:
+        """Unless it is `alone`, a network shares its scores, and the sum over graphs costs more."""
+        self.effort = _EFFORT_A_ROW * len(sample.rows) if alone else 1.0
         self.sample, self.causes, self.effect = sample, causes, effect
         self.case: Expr = CASE if sample.counts.shape[1] > 1 else 0.0
 
@@ -182,7 +182,7 @@ class Tally:
             found = [((rows == code) | (code == 0)).all(1) @ counts for code in asked[first]]
             return np.array(found)[kinds, cases.ravel()].reshape(cases.shape)
 
-        return _Kernel("count", compute, None, (0.0, INF))
+        return Op("count", compute, None, (0.0, INF), holds_data=True)
 
     @cached_property
     def _dense(self) -> Array | None:

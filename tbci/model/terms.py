@@ -9,7 +9,7 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -24,6 +24,8 @@ Array: TypeAlias = "NDArray[Any]"
 Expr: TypeAlias = "Term | float"
 Args: TypeAlias = "tuple[Expr, ...]"
 Interval: TypeAlias = tuple[float, float]
+L = TypeVar("L", bound="Leaf")
+
 ANYTHING = (-math.inf, math.inf)
 
 _serials = itertools.count()
@@ -38,8 +40,8 @@ class Op:
 
     bound: frozenset[Leaf] = _NO_LEAVES
     """The variables that it sums over, which its result doesn't depend on."""
-    shared = True
-    """False for an op that holds data: its terms aren't remembered, so the data can be freed."""
+    effort = 1.0
+    """Its cost for each element, in plain array operations."""
 
     def __init__(
         self,
@@ -47,7 +49,11 @@ class Op:
         compute: Callable[..., Any],
         simplify: Callable[..., Expr | Args | None] | None = None,
         bounds: Callable[..., Interval] | Interval = ANYTHING,
+        *,
+        holds_data: bool = False,
     ) -> None:
+        """The terms of an op that `holds_data` aren't remembered, so that the data can be freed."""
+        self.holds_data = holds_data
         self.name = name
         self.compute = compute
         self.simplify = simplify
@@ -67,7 +73,7 @@ class Op:
         if newest is None:
             with np.errstate(all="ignore"):
                 return float(self.compute(*args))
-        if not self.shared:
+        if self.holds_data:
             return Term(self, args)
         # The newest argument remembers the term, so no table outlives the terms in it.
         term = newest.derived.get((self, args))
@@ -81,8 +87,6 @@ class Op:
 
 class Binding(Op):
     """An op that runs over variables of its own, and so evaluates its arguments itself."""
-
-    shared = False
 
     def __init__(self, name: str, bound: Iterable[Leaf]) -> None:
         super().__init__(name, float)
@@ -163,10 +167,20 @@ def leaves(expr: Expr) -> frozenset[Leaf]:
     return expr.leaves if isinstance(expr, Term) else _NO_LEAVES
 
 
-def variables(exprs: Iterable[Expr]) -> list[Var]:
-    """The random variables that the terms depend on, oldest first."""
+def leaves_of(kind: type[L], exprs: Iterable[Expr]) -> list[L]:
+    """Those of one kind that the terms depend on, oldest first."""
     found = _NO_LEAVES.union(*map(leaves, exprs))
-    return sorted([leaf for leaf in found if isinstance(leaf, Var)], key=age)
+    return sorted([leaf for leaf in found if isinstance(leaf, kind)], key=age)
+
+
+def variables(exprs: Iterable[Expr]) -> list[Var]:
+    return leaves_of(Var, exprs)
+
+
+def hypothesis_test() -> Callable[[Var], bool]:
+    """Call it before spelling a trial out. It tells the hypothesis's variables from the trial's."""
+    now = next(_serials)
+    return lambda var: var.serial < now or var.lasting
 
 
 def age(expr: Expr) -> int:

@@ -13,10 +13,10 @@ from tbci import mistakes
 from tbci.compiler.queries import Question
 from tbci.diagnostics import Diagnostic
 from tbci.inference.draws import REPLICATES, Unconverged, standard_error
-from tbci.inference.grid import TooCostly
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
+from tbci.inference.sums.grid import TooCostly
 from tbci.model.questions import Ask
-from tbci.model.terms import CASE, Array, Term, age, evaluate, leaves
+from tbci.model.terms import CASE, Array, Term, evaluate, leaves_of
 from tbci.study.answers import Answer
 from tbci.study.batch import MOST_COUNTS, Batch
 from tbci.study.figures import Asker, Figure
@@ -49,9 +49,8 @@ def answer(
 
 
 def _asks(question: Question) -> list[Ask]:
-    if isinstance(question.value, Ask):
-        return [question.value]
-    return sorted([leaf for leaf in leaves(question.value) if isinstance(leaf, Ask)], key=age)
+    value = question.value
+    return [value] if isinstance(value, Ask) else leaves_of(Ask, [value])
 
 
 class Outcome(NamedTuple):
@@ -131,10 +130,8 @@ def _figures(
         for start in range(0, len(points), together):
             jobs.setdefault((on, points[start : start + together]), []).append(ask)
     for (on, points), asks in jobs.items():
-        left_out = None if learner.maximises else on  # seeing it again can't move a best fit
-        counts = np.hstack([batch.trials.counts(after, left_out) for after in points])
-        actual = batch.trials.evidence(batch.trials.rows_of(on)[0]) if on else None
-        asker = Asker(learner, counts, actual)
+        counts = np.hstack([learner.counts(on, after) for after in points])
+        asker = Asker(learner, counts, learner.trial(on))
         shared = asker.shared(asks)
         for ask in asks:
             try:

@@ -11,12 +11,14 @@ import numpy as np
 
 from tbci.compiler.entities import Entities
 from tbci.compiler.ontology import Kind
-from tbci.inference.charts import cut_at_comparisons
-from tbci.inference.families import acyclicity
-from tbci.inference.grid import Grid, TooCostly
-from tbci.inference.joint import Groups, Joint, counted, joint_of
-from tbci.inference.planner import Solver
-from tbci.inference.sums import as_bound
+from tbci.inference.integrals.cuts import cut_at_comparisons
+from tbci.inference.joint import Joint, joint_of
+from tbci.inference.parts import Groups
+from tbci.inference.pieces import counted
+from tbci.inference.plans.planner import Solver
+from tbci.inference.sums.acyclic import acyclicity
+from tbci.inference.sums.grid import Grid, TooCostly
+from tbci.inference.sums.nested import as_bound
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.distributions import free_variable
@@ -67,7 +69,7 @@ class GraphChoices:
             for e, t in varying.items()
             if isinstance(t, Term) and not _is_hidden(e)
         }
-        pieces = list(counted([term for term, _ in batch.model.constraints]))
+        pieces = list(counted(batch.model.prior_factors))
         marked, standing = Substitution(marks), set(marks.values())
         on_edges = [piece for piece in pieces if standing.issuperset(variables([marked(piece)]))]
         terms, rules = _finite_skeleton(
@@ -216,9 +218,7 @@ def _row_finder(rows: Array, numbers: Sequence[int]) -> Op:
         found = np.array([known.get(row.tobytes(), -1) for row in flat[first]], float)
         return np.asarray(found[kinds].reshape(asked.shape[:-1]))
 
-    op = Op("which graph", find)
-    op.shared = False
-    return op
+    return Op("which graph", find, holds_data=True)
 
 
 def _unlabelled(edges: list[Edge], entities: Entities) -> tuple[Edge, ...]:

@@ -144,6 +144,7 @@ class Family:
                 raise mistakes.NO_ROWS.at(statement.span)
             columns = [table.index(name, statement.span) for name in statement.by]
             for column in columns:
+                table.check_filled(column, rows, "it says which condition the row is in")
                 table.warn_of_lookalikes(column)
             keys = codes_of(table, columns, rows) if columns else rows[:, None]
             first, kinds = in_order_of_appearance(keys)
@@ -160,14 +161,8 @@ def _group_name(statement: tree.Data, table: Table, columns: list[int], row: int
     if not columns:
         return f"row {row + 1}"
     texts = [table.text(row, column) for column in columns]
-    if "" in texts:
-        why = "it says which condition the row is in"
-        raise table.error(mistakes.EMPTY_CELL, row, columns[texts.index("")], why=why)
-    return (
-        texts[0]
-        if len(texts) == 1
-        else ", ".join(map("=".join, zip(statement.by, texts, strict=True)))
-    )
+    pairs = zip(statement.by, texts, strict=True)
+    return texts[0] if len(texts) == 1 else ", ".join(map("=".join, pairs))
 
 
 def _names_in(part: Rows, column: int, cases: Array) -> list[str]:

@@ -9,7 +9,7 @@ from typing import Any
 from tbci import mistakes
 from tbci.compiler.scope import NUMBER, TRUTH
 from tbci.diagnostics import Source, nearest
-from tbci.inference.forward import drawn
+from tbci.inference.priors import drawn
 from tbci.model.terms import Array, Term
 from tbci.study.conditions import Study, compilations_without_data
 from tbci.syntax import tree

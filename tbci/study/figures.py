@@ -13,17 +13,28 @@ from tbci import mistakes
 from tbci.diagnostics import listed
 from tbci.inference import moments
 from tbci.inference.draws import Unconverged, standard_error
-from tbci.inference.grid import TooCostly
-from tbci.inference.likelihood import tables_of
-from tbci.inference.plan import RELATIVE, Rare, Want
+from tbci.inference.plans.plan import RELATIVE, Rare, Want
+from tbci.inference.plans.sampled import LOG_ALLOWANCE
 from tbci.inference.posterior import Bayesian, Situation, situation
-from tbci.inference.sampled import LOG_ALLOWANCE
+from tbci.inference.quantiles import quantile
+from tbci.inference.sums.grid import TooCostly
 from tbci.inference.totals import confining
+from tbci.inference.trials.likelihood import tables_of
 from tbci.model import ops
 from tbci.model.atoms import Read, reachable
 from tbci.model.dirichlet import Table
 from tbci.model.questions import Ask, Evidence, reads_in
-from tbci.model.terms import CASE, Args, Array, Expr, Term, Var, evaluate, leaves, variables
+from tbci.model.terms import (
+    CASE,
+    Args,
+    Array,
+    Expr,
+    Term,
+    Var,
+    evaluate,
+    leaves_of,
+    variables,
+)
 from tbci.model.times import log_of_time
 from tbci.study.learner import Learner, Posterior
 from tbci.study.marginals import Marginals, probability, sole_leaf
@@ -47,13 +58,7 @@ class Figure(NamedTuple):
 
 def _explicit_tables(targets: Args, evidence: Evidence) -> frozenset[Table]:
     """An inner question is about the probabilities in a table, so they can't be integrated out."""
-    inner = [
-        leaf
-        for term in (*targets, *evidence.claims)
-        for leaf in leaves(term)
-        if isinstance(leaf, Ask)
-    ]
-    if not inner:
+    if not (inner := leaves_of(Ask, [*targets, *evidence.claims])):
         return frozenset()
     atoms = reachable([read.atom for read in reads_in(tuple(inner))], lambda atom: atom.causes)
     return frozenset(tables_of(atoms))
@@ -147,13 +152,16 @@ class Asker:
     def _figure(self, ask: Ask, posterior: Posterior, scene: Situation, given: Array) -> Figure:
         expect = _expectation(posterior, scene, given, ask)
         if ask.kind == "quantile":
-            values, slope = moments.quantile(scene.targets[0], ask.level, expect)
+            values, slope = quantile(scene.targets[0], ask.level, expect)
         else:
             values, slope = self._value(ask, posterior, scene, expect), np.zeros(1)
         values = np.where(given > -np.inf, values, np.nan)
         reasons: dict[int, str] = {}
         if ask.kind == "support":
             reasons = _where(np.isnan(values[0]), "the prior already rules one side out")
+        elif ask.kind in ("mean", "sd"):
+            why = "it has no mean, as a ratio hasn't if its divisor can pass through 0"
+            reasons = _where(np.isnan(values[0]), why)
         for hole in scene.holes:
             if hole != 0:
                 gaps = posterior.beliefs.weigh([*scene.factors, ops.log(hole)])[0] > -np.inf
@@ -232,7 +240,7 @@ class Asker:
     def _chi_square(self, first: Read, second: Read) -> Array:
         trials = self._learner.batch.trials
         a, b = trials.values_of(first.atom), trials.values_of(second.atom)
-        both = ~np.isnan(a + b)
+        both = ~np.isnan(a + b) & trials.is_trial
         table = np.zeros((first.size or 0, second.size or 0, self._counts.shape[1]))
         np.add.at(table, (a[both].astype(int), b[both].astype(int)), self._counts[both])
         expected = table.sum(1, keepdims=True) * table.sum(0) / table.sum((0, 1))

@@ -10,7 +10,7 @@ import numpy as np
 
 from tbci import memory, mistakes
 from tbci.inference.draws import Unconverged
-from tbci.inference.grid import TooCostly
+from tbci.inference.sums.grid import TooCostly
 
 
 @contextmanager

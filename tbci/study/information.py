@@ -11,15 +11,25 @@ import numpy as np
 
 from tbci import memory, mistakes, progress
 from tbci.diagnostics import Diagnostic
-from tbci.inference.grid import TooCostly
-from tbci.inference.joint import as_declared, in_pieces, independent_parts, joint_of
-from tbci.inference.likelihood import Likelihood, tables_of
-from tbci.inference.planner import Solver
+from tbci.inference.joint import as_declared, joint_of
+from tbci.inference.parts import independent_parts
+from tbci.inference.pieces import in_pieces
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian, situation
+from tbci.inference.sums.grid import TooCostly
+from tbci.inference.trials.likelihood import Likelihood, tables_of
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.questions import Ask, Evidence, reads_in
-from tbci.model.terms import Array, Expr, Lasting, Leaf, Term, Var, leaves, variables
+from tbci.model.terms import (
+    Array,
+    Expr,
+    Term,
+    Var,
+    hypothesis_test,
+    leaves_of,
+    variables,
+)
 from tbci.study.arrangements import arranged, check_one_posterior, every_arrangement
 from tbci.study.batch import Batch
 from tbci.study.choices import GraphChoices
@@ -128,11 +138,11 @@ class _Informer:
         terms = [term for e, own in targets.items() for term in (*own, *e.claims)]
         # Two new trials inform each other through a table only if its cells are variables.
         another_trial = any(e.values for e in targets) or reads_in(tuple(terms))
-        inner = any(isinstance(leaf, Ask) for term in terms for leaf in leaves(term))
+        inner = leaves_of(Ask, terms)
         explicit = tables_of(model.atoms) if another_trial or inner else []
         likelihood = Likelihood(model, batch.trials, batch.trials.counts(), explicit)
         self._urns = likelihood.urns
-        factors = [term for term, _ in model.constraints] + likelihood.factors
+        factors = model.prior_factors + likelihood.factors
         unknowns: list[Axis] = []
         for evidence, own in targets.items():
             scene = situation(model, self._urns, evidence, own)
@@ -145,13 +155,11 @@ class _Informer:
 
     def bits(self, evidence: Evidence) -> float:
         seen = [atom for atom in self._measured if atom not in dict(evidence.world)]
-        start = Leaf("start").serial
+        is_lasting = hypothesis_test()
         scene = situation(self._model, self._urns, evidence, [a.read(evidence.world) for a in seen])
         pairs = zip(scene.targets, seen, strict=True)
         outcomes = [(term, atom.domain.size or 0) for term, atom in pairs]
-        of_trial = joint_of(
-            [*scene.factors, *scene.targets], lambda v: v.serial < start or isinstance(v, Lasting)
-        )
+        of_trial = joint_of([*scene.factors, *scene.targets], is_lasting)
         depends_on = {v for v in variables(of_trial.terms()) if v not in of_trial.priors}
         factors, unknowns = self._connected([*scene.factors, *scene.targets])
         factors += scene.factors

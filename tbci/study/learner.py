@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from tbci import mistakes
-from tbci.inference.likelihood import Likelihood
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian, Beliefs
+from tbci.inference.trials.likelihood import Likelihood
 from tbci.model import ops
 from tbci.model.dirichlet import Table
 from tbci.model.forms import Urns
-from tbci.model.terms import Array, Expr, Term
+from tbci.model.questions import Evidence
+from tbci.model.terms import Array, Term
 from tbci.study.batch import Batch
 from tbci.syntax import tree
 
@@ -50,39 +50,43 @@ class Learner:
         return found
 
     def _new_posterior(self, counts: Array, explicit: frozenset[Table]) -> Posterior:
-        constraints, cases = [term for term, _ in self.model.constraints], counts.shape[1]
         likelihood = Likelihood(
             self.model, self.batch.trials, counts, None if self.maximises else explicit
         )
-        if not self.maximises:
-            return Posterior(
-                Bayesian(constraints + likelihood.factors, cases, self.solver),
-                likelihood.urns,
-                counts,
-            )
-        from tbci.inference.mle import MaximumLikelihood
+        constraints, cases = self.model.prior_factors, counts.shape[1]
+        beliefs: Beliefs
+        if self.maximises:
+            from tbci.inference.mle import MaximumLikelihood
 
-        return Posterior(
-            MaximumLikelihood(constraints, likelihood.factors, cases, self.solver),
-            likelihood.urns,
-            counts,
-        )
+            beliefs = MaximumLikelihood(constraints, likelihood.factors, cases, self.solver)
+        else:
+            beliefs = Bayesian(constraints + likelihood.factors, cases, self.solver)
+        return Posterior(beliefs, likelihood.urns, counts)
+
+    def counts(self, on: int | None, after: int | None) -> Array:
+        """What a query `on trial` and `after trial` learns from, besides that trial itself."""
+        left_out = None if self.maximises else on  # seeing it again can't move a best fit
+        return self.batch.trials.counts(after, left_out)
+
+    def trial(self, number: int | None) -> Evidence | None:
+        trials = self.batch.trials
+        return trials.evidence(trials.rows_of(number)[0]) if number else None
 
     def prior(self) -> Posterior:
         return self.posterior(np.zeros((len(self.batch.trials.values), self.batch.size)))
 
-    def _given(self, constraints: Sequence[tuple[Expr, object]]) -> Bayesian:
-        return Bayesian([term for term, _ in constraints], self.batch.size, self.solver)
+    def _given(self, constraints: int | None = None) -> Bayesian:
+        """The prior after the first few constraints, or after them all."""
+        return Bayesian(self.model.prior_factors[:constraints], self.batch.size, self.solver)
 
     def check_prior(self) -> None:
-        constraints = self.model.constraints
-        if (self._given(constraints).total[0] == -np.inf).any():
-            for count, (_, span) in enumerate(constraints, 1):
-                if (self._given(constraints[:count]).total[0] == -np.inf).any():
+        if (self._given().total[0] == -np.inf).any():
+            for count, (_, span) in enumerate(self.model.constraints, 1):
+                if (self._given(count).total[0] == -np.inf).any():
                     raise mistakes.NO_HYPOTHESIS.at(span)
 
     def _check_one_graph(self, statement: tree.Estimate) -> None:
-        prior = self._given(self.model.constraints)
+        prior = self._given()
         for cause, effect, edge in self.model.edges():
             if isinstance(edge, Term):
                 sides = [

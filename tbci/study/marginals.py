@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbci.inference.grid import STEP_COST
 from tbci.inference.posterior import Bayesian, Conditioned, Situation
+from tbci.inference.sums.grid import STEP_COST
 from tbci.model import ops
 from tbci.model.atoms import Read, reachable
 from tbci.model.ground import Model

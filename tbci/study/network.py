@@ -11,10 +11,10 @@ import numpy as np
 from tbci import limits, mistakes
 from tbci.compiler.scope import Unbatchable
 from tbci.diagnostics import Diagnostic, TheoryError, listed
-from tbci.inference.grid import Grid
-from tbci.inference.plan import RELATIVE
-from tbci.inference.planner import Solver
+from tbci.inference.plans.plan import RELATIVE
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian, Beliefs
+from tbci.inference.sums.grid import Grid
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.forms import Urns

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tbci import mistakes
 from tbci.diagnostics import listed, nearest
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.study.conditions import Study
 from tbci.study.workspace import Workspace
 from tbci.syntax import tree

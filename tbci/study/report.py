@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from tbci.compiler.ontology import quoted
 from tbci.diagnostics import Diagnostic, listed
-from tbci.inference.grid import TooCostly
 from tbci.inference.joint import joint_of
-from tbci.inference.likelihood import tables_of
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian
+from tbci.inference.sums.grid import TooCostly
+from tbci.inference.trials.likelihood import tables_of
 from tbci.model import ops
 from tbci.model.terms import CASE, Term, leaves
 from tbci.study.answers import spell_graphs
@@ -86,14 +86,17 @@ def _entities(batch: Batch) -> Iterator[str]:
 
 
 def _rules(batch: Batch) -> Iterator[str]:
+    rules = batch.unit.rules
     for cause, effect, _ in batch.model.edges():
         ways = []
-        for rule, applies, chance in batch.unit.rules.makers[cause, effect]:
-            words = []
+        for maker in rules.makers[cause, effect]:
+            (rule, applies, chance, _), words = maker, []
             if isinstance(applies, Term):
-                words.append(f"where {rule.where.span.text}" if rule.where else "if it applies")
+                words.append(
+                    f"where {rules.spell(rule.where, maker)}" if rule.where else "if it applies"
+                )
             if rule.probability and chance != 1:
-                shown = rule.probability.span.text if isinstance(chance, Term) else f"{chance:.4g}"
+                shown = rules.spell(rule.probability, maker) if leaves(chance) else f"{chance:.4g}"
                 words.append(f"with probability {shown}")
             ways.append(" ".join(words) or "always")
         yield f"{cause.name} -> {effect.name}  {'; or '.join(ways)}"
@@ -102,7 +105,7 @@ def _rules(batch: Batch) -> Iterator[str]:
 def _hypotheses(batch: Batch, solver: Solver) -> Iterator[str]:
     model = batch.model
     edges = [edge for _, _, edge in model.edges()]
-    joint = joint_of([*edges, *model.gates, *[term for term, _ in model.constraints]])
+    joint = joint_of([*edges, *model.gates, *model.prior_factors])
     priors = joint.priors
     finite = [var.size for var in priors if var.size]
     uncertain = sum(isinstance(edge, Term) for edge in edges)

@@ -52,9 +52,7 @@ def quantity(query: str) -> str | None:
 
 
 def _asker(learner: Learner, on: int | None, after: int | None) -> Asker:
-    trials = learner.batch.trials
-    actual = trials.evidence(trials.rows_of(on)[0]) if on else None
-    return Asker(learner, trials.counts(after, on), actual)
+    return Asker(learner, learner.counts(on, after), learner.trial(on))
 
 
 def samples(

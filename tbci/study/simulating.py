@@ -12,10 +12,10 @@ from tbci import limits, mistakes
 from tbci.compiler.scope import NUMBER
 from tbci.data.trials import is_off_by_default
 from tbci.diagnostics import Diagnostic
-from tbci.inference.likelihood import Likelihood
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian
-from tbci.inference.simulation import Simulator
+from tbci.inference.trials.likelihood import Likelihood
+from tbci.inference.trials.simulation import Simulator
 from tbci.model.atoms import Atom
 from tbci.model.questions import Evidence
 from tbci.model.terms import Array, Expr, Term, evaluate, variables
@@ -76,7 +76,7 @@ def _runs(
     edges, params = model.edges(), dict(_params(batch))
     wanted = [*simulator.mechanisms.values(), *(e for _, _, e in edges)]
     wanted += [term for term, _ in params.values()]
-    beliefs = Bayesian([term for term, _ in model.constraints] + likelihood.factors, 1, solver)
+    beliefs = Bayesian(model.prior_factors + likelihood.factors, 1, solver)
     hypotheses = beliefs.draws(variables(wanted), options.runs, int(random.integers(2**31)))
 
     settings = _settings(batch, plans, times)

@@ -12,13 +12,13 @@ import numpy as np
 from tbci import limits, mistakes
 from tbci.compiler.scope import Unbatchable
 from tbci.diagnostics import Diagnostic
-from tbci.inference.families import AcyclicSum
-from tbci.inference.grid import TooCostly
-from tbci.inference.likelihood import Likelihood
-from tbci.inference.plan import RELATIVE
-from tbci.inference.planner import Solver
+from tbci.inference.plans.plan import RELATIVE
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import Bayesian
-from tbci.inference.ranking import best_acyclic, best_settings
+from tbci.inference.sums.acyclic import AcyclicSum
+from tbci.inference.sums.grid import TooCostly
+from tbci.inference.sums.ranking import best_acyclic, best_settings
+from tbci.inference.trials.likelihood import Likelihood
 from tbci.model import ops
 from tbci.model.terms import Expr
 from tbci.study.answers import Graph, spell_graphs
@@ -69,7 +69,7 @@ class _Lister:
         self._choices = [choice for choice in choices.choices if len(choice.options) > 1]
         single = [choice.options[0] for choice in choices.choices if len(choice.options) == 1]
         self._certain = (*choices.certain, *itertools.chain(*single))
-        self._prior = [term for term, _ in batch.model.constraints]
+        self._prior = batch.model.prior_factors
         self._posterior = (
             self._prior + Likelihood(batch.model, batch.trials, batch.trials.counts(), ()).factors
         )

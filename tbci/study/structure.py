@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from tbci.compiler.scope import Unbatchable
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.terms import Expr, Term

@@ -8,13 +8,15 @@ from functools import reduce
 import numpy as np
 
 from tbci import limits
-from tbci.inference.branches import switch_of
-from tbci.inference.exact import Eliminated
-from tbci.inference.families import acyclicity
-from tbci.inference.grid import Grid, Sum, TooCostly
-from tbci.inference.joint import Joint, in_pieces, independent_parts, joint_of
-from tbci.inference.tensors import Tensor, aligned, log_sum
-from tbci.inference.widening import endless
+from tbci.inference.joint import Joint, joint_of
+from tbci.inference.parts import independent_parts
+from tbci.inference.pieces import in_pieces
+from tbci.inference.plans.branches import switch_of
+from tbci.inference.plans.exact import Eliminated
+from tbci.inference.plans.widening import endless
+from tbci.inference.sums.acyclic import acyclicity
+from tbci.inference.sums.grid import Grid, Sum, TooCostly
+from tbci.inference.sums.tensors import Tensor, aligned, log_sum
 from tbci.model import ops
 from tbci.model.distributions import free_variable
 from tbci.model.graphs import Acyclic

@@ -16,7 +16,7 @@ from tbci.compiler.queries import Question
 from tbci.compiler.scope import Cells, Unbatchable
 from tbci.data.cells import in_batches
 from tbci.diagnostics import Diagnostic, Source, Span
-from tbci.inference.planner import Solver
+from tbci.inference.plans.planner import Solver
 from tbci.model.terms import CASE, Array, Expr, Interval, Op
 from tbci.study.answering import outcomes, ratings_of
 from tbci.study.batch import Batch
@@ -46,10 +46,8 @@ def varied_setting(name: str) -> tree.Set:
 class _Dial(Op):
     """A param's value in each case, which can be changed after it is compiled."""
 
-    shared = False
-
     def __init__(self, values: Array, interval: Interval) -> None:
-        super().__init__("varied", self._read, None, interval)
+        super().__init__("varied", self._read, None, interval, holds_data=True)
         self.values = values
         self.was_read = False
 

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from tbci.compiler.queries import Question
-from tbci.inference.plan import RELATIVE
-from tbci.inference.planner import Solver
+from tbci.inference.plans.plan import RELATIVE
+from tbci.inference.plans.planner import Solver
 from tbci.inference.posterior import situation
-from tbci.model import ops
+from tbci.model.algebra import linear_places
 from tbci.model.questions import Ask, Evidence
-from tbci.model.terms import Array, Expr, Term, leaves
+from tbci.model.terms import Array, Expr, Term, leaves_of
 from tbci.study.batch import Batch
 from tbci.study.learner import Learner
 from tbci.study.workspace import Workspace
@@ -30,19 +30,13 @@ def log_weights(
     return [weight for own in workspace.for_each_condition(queries, work)[0] for weight in own]
 
 
-def _asks(expr: Expr) -> list[Ask]:
-    return [leaf for leaf in leaves(expr) if isinstance(leaf, Ask)]
-
-
 def _is_linear(expr: Expr) -> bool:
     """Whether it is a weighted sum of posterior means, so that its own mean is what is asked."""
-    if not isinstance(expr, Term) or not _asks(expr):
+    if not isinstance(expr, Term) or not (asks := leaves_of(Ask, [expr])):
         return True
     if isinstance(expr, Ask):
         return expr.kind in ("P", "mean")
-    varying = [place for place, arg in enumerate(expr.args) if _asks(arg)]
-    scales = (expr.op is ops.mul and len(varying) == 1) or (expr.op is ops.div and varying == [0])
-    return (scales or expr.op in (ops.add, ops.sub)) and all(map(_is_linear, expr.args))
+    return bool(linear_places(expr, asks)) and all(map(_is_linear, expr.args))
 
 
 class _Weigher:
@@ -52,7 +46,9 @@ class _Weigher:
         self._known: dict[tuple[Evidence, int | None, int | None], Array] = {}
 
     def of(self, question: Question) -> Array:
-        givens = dict.fromkeys(ask.evidence for ask in _asks(question.value)) or [Evidence()]
+        givens = dict.fromkeys(ask.evidence for ask in leaves_of(Ask, [question.value])) or [
+            Evidence()
+        ]
         weights = np.array(
             [self._given(e, question.on_trial, question.after_trial) for e in givens]
         )
@@ -61,11 +57,13 @@ class _Weigher:
 
     def _given(self, evidence: Evidence, on: int | None, after: int | None) -> Array:
         if (evidence, on, after) not in self._known:
-            learner, trials = self._learner, self._learner.batch.trials
-            beliefs, urns, _ = learner.posterior(trials.counts(after, on))
-            actual = trials.evidence(trials.rows_of(on)[0]) if on else None
-            factors = situation(learner.model, urns, evidence, (), actual).factors
+            learner = self._learner
+            beliefs, urns, _ = learner.posterior(learner.counts(on, after))
+            factors = situation(learner.model, urns, evidence, (), learner.trial(on)).factors
             data = beliefs.total[0]
             whole = np.where(data > -np.inf, data + beliefs.weigh(factors, RELATIVE)[0], -np.inf)
+            if learner.maximises and on and (after is None or on <= after):
+                alone = situation(learner.model, urns, Evidence(), (), learner.trial(on)).factors
+                whole -= beliefs.weigh(alone, RELATIVE)[0]  # the data hold that trial already
             self._known[evidence, on, after] = whole - self._before
         return self._known[evidence, on, after]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Container, Iterator, Mapping
 from typing import Any, NamedTuple, TypeAlias, TypeGuard, TypeVar
 
 from tbci.diagnostics import Span
@@ -260,6 +261,25 @@ def is_operation(node: object, *operators: str) -> TypeGuard[Operation]:
 def is_call(node: object, name: str) -> TypeGuard[Call]:
     """Whether a node is that name followed by brackets."""
     return isinstance(node, Call) and node.name == name and not node.is_bare
+
+
+def mentions(node: object, variables: Container[str]) -> list[Span]:
+    """Where some variables stand, leaving out any that a loop inside declares afresh."""
+    shadowed = {loop.variable for loop in nodes_in(node, Loop)}
+    names = [call for call in nodes_in(node, Call) if call.is_bare and call.name not in shadowed]
+    return [name.span for name in names if name.name in variables]
+
+
+def rewritten(span: Span, changes: Mapping[Span, str]) -> str:
+    """Its text on one line, with some parts replaced."""
+    parts, done = [], span.start
+    for at in sorted(changes, key=lambda at: at.start):
+        parts += [span.source.text[done : at.start], changes[at]]
+        done = at.end
+    text = "".join([*parts, span.source.text[done : span.end]])
+    if text.isprintable():
+        return text
+    return re.sub(r'("(?:[^"\\]|\\.)*")|(?:\s*(?:#.*)?[\r\n]\s*)+', lambda m: m[1] or " ", text)
 
 
 def label(node: Node) -> str | None:

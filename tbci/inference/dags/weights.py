@@ -8,10 +8,12 @@ from typing import NamedTuple, cast
 
 import numpy as np
 
-from tbci.inference.families import acyclicity
-from tbci.inference.gaps import GappyScore
-from tbci.inference.joint import Joint, counted
+from tbci.inference.joint import Joint
+from tbci.inference.pieces import counted
+from tbci.inference.sums.acyclic import acyclicity
+from tbci.inference.trials.gaps import GappyScore
 from tbci.model import ops
+from tbci.model.graphs import Acyclic
 from tbci.model.tallies import DirichletScore, Tally
 from tbci.model.terms import (
     Args,
@@ -93,14 +95,14 @@ def _expect(condition: object) -> None:
 
 class _Reader:
     def __init__(self, joint: Joint) -> None:
-        if not (found := acyclicity(joint.factors)):
-            raise _OtherShape
-        rule, test, edges = found
+        # Without acyclicity each effect is a part of its own: one node, with outside causes.
+        rule, test, edges = acyclicity(joint.factors) or (None, Acyclic(1, []), ())
         pieces = counted(f for f in joint.factors if f is not rule)
         gappy = [f for f in pieces if isinstance(f, Term) and isinstance(f.op, GappyScore)]
         self.gaps = variables(x for score in gappy for x in score.args[_head(score) :])
         coins = {var: joint.priors[var] for var in joint.priors.keys() - self.gaps}
         coins = {var: coins[var] for var in sorted(coins, key=age)}
+        _expect(edges or any(isinstance(getattr(f, "op", None), DirichletScore) for f in pieces))
         _expect(test.size <= MOST_NODES and all(var.size == 2 for var in coins))
         _expect(not any(leaves(p) for prior in joint.priors.values() for p in prior.params))
         _expect(all(leaves(factor) <= joint.priors.keys() for factor in joint.factors))
@@ -113,7 +115,7 @@ class _Reader:
             else:
                 _expect(not isinstance(edge, Term))
                 self.required[effect] |= (edge != 0) << cause
-        _expect(test.compute(*[edge == 1 for edge in edges]))
+        _expect(not edges or test.compute(*[edge == 1 for edge in edges]))
         self.log_constant = 0.0
         self.log_odds: dict[Var, float] = dict.fromkeys(coins, 0.0)
         self.pieces: list[list[tuple[int, bool, Array]]] = [[] for _ in range(self.nodes)]
@@ -172,8 +174,8 @@ class _Reader:
     def _node_of(self, edges: Sequence[Var]) -> int:
         """The one effect of some edges. Those that can't be on a cycle get their bits here."""
         nodes = {self.places[edge][0] for edge in edges if edge in self.places}
-        _expect(len(nodes) == 1)
-        node = nodes.pop()
+        _expect(len(nodes) == 1 or self.nodes == 1)
+        node = min(nodes, default=0)
         for edge in edges:
             if edge not in self.places:
                 _expect(self._next_bit[node] < MOST_NODES)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tbci.inference.joint import counted
+from tbci.inference.pieces import counted
 from tbci.inference.sampler.gates import Gate, Wiring, compute
 from tbci.inference.sampler.lowering import Node, chance_of, lowered
 from tbci.inference.sampler.sweeps import Factors, weigh

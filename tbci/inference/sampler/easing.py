@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from tbci.inference.families import acyclicity
 from tbci.inference.joint import Joint, beta_shapes
+from tbci.inference.sums.acyclic import acyclicity
 from tbci.model import ops
 from tbci.model.checks import Check
 from tbci.model.distributions import Distribution, Finite, coin

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tbci.inference.gaps import GappyScore
-from tbci.inference.grid import Grid
-from tbci.inference.ordering import elimination_order
 from tbci.inference.sampler.gates import Gate
-from tbci.inference.sums import SumOver
+from tbci.inference.sums.grid import Grid
+from tbci.inference.sums.nested import SumOver
+from tbci.inference.sums.ordering import elimination_order
+from tbci.inference.trials.gaps import GappyScore
 from tbci.model import ops
 from tbci.model.terms import (
     Args,

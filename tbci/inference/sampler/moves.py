@@ -8,13 +8,13 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from tbci.inference.families import acyclicity
 from tbci.inference.priors import draw_value
 from tbci.inference.sampler.circuit import starts_of
 from tbci.inference.sampler.proposals import Fit, student_draw, student_log_density
 from tbci.inference.sampler.sweeps import Kind, Schedule
 from tbci.inference.sampler.target import Target
-from tbci.model.terms import Array, Term, Var, evaluate, variables
+from tbci.inference.sums.acyclic import acyclicity
+from tbci.model.terms import Array, Term, Var, bounds, evaluate, variables
 
 Rows = tuple[int, ...]
 
@@ -50,6 +50,8 @@ class _Count:
         old = state[self._row]
         step = fit.spreads[self._row, 1] * rng.standard_normal(len(old)) * rng.random(len(old)) ** 2
         new, odds = old + np.sign(step) * np.ceil(np.abs(step)), np.zeros(len(old))
+        low, high = bounds(self._var)  # terms were simplified on trust that it stays within these
+        new = np.where((low <= new) & (new <= high), new, old)
         few = np.flatnonzero(rng.random(len(old)) < 0.3)
         current: dict[Term, Any] = {x: state[row, few] for x, row in self._rows.items()}
         known: dict[Term, Any] = {x: evaluate(v, current) for x, v in self._parents.items()}

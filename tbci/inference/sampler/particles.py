@@ -22,7 +22,7 @@ from tbci.inference.sampler.population import Population
 from tbci.inference.sampler.proposals import Proposal
 from tbci.inference.sampler.record import Record
 from tbci.inference.sampler.target import Target
-from tbci.inference.tensors import log_sum
+from tbci.inference.sums.tensors import log_sum
 from tbci.model.terms import Array
 
 _PILOT_NANOSECONDS = 1.5e6

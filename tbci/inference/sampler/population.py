@@ -10,7 +10,7 @@ from tbci.inference.sampler.moves import Moves
 from tbci.inference.sampler.proposals import Fit
 from tbci.inference.sampler.stints import Stint, Sweeper, Yield, joined
 from tbci.inference.sampler.target import Target
-from tbci.inference.tensors import log_sum
+from tbci.inference.sums.tensors import log_sum
 from tbci.model.terms import Array
 
 _KEPT_SHARE = 0.6

@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tbci.inference.joint import Joint, in_pieces, switched_by, without_idle
+from tbci.inference.joint import Joint, switched_by, without_idle
+from tbci.inference.pieces import in_pieces
 from tbci.inference.priors import draw_forward, draw_value, drawable
 from tbci.inference.sampler.circuit import Circuit
 from tbci.inference.sampler.easing import checked_where_possible, collapsed, starting_easily

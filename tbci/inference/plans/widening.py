@@ -9,14 +9,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, islice
 
 import numpy as np
 
-from tbci.inference.cells import PARTS, Cell, Window, are_alike, between, range_of, window
-from tbci.inference.grid import TooCostly
-from tbci.inference.joint import Joint, independent_parts, without_idle
-from tbci.inference.plan import Plan, Want, named, outline
+from tbci.inference.integrals.cells import PARTS, Cell, Window, are_alike, between, range_of, window
+from tbci.inference.joint import Joint, without_idle
+from tbci.inference.parts import independent_parts
+from tbci.inference.plans.plan import Plan, Want, named, outline
+from tbci.inference.sums.grid import TooCostly
 from tbci.model import ops
 from tbci.model.loops import StandIn
 from tbci.model.terms import Array, Expr, Leaf, Term, Var, leaves, subterms, variables
@@ -55,12 +56,14 @@ class _Numbers:
         self.open = self._unsettled(self.cells)
 
     def _unsettled(self, cells: Iterable[Cell]) -> set[Cell]:
-        return {
+        """It stops looking once there are too many."""
+        found = (
             cell
             for cell in cells
             if not cell.is_single
             and not all(are_alike(cell, var, *terms) for var, terms in self._readers.items())
-        }
+        )
+        return set(islice(found, _MOST_OPEN + 1))
 
     def split(self, shares: Mapping[Cell, float] | None, allowed: float) -> bool:
         """Splits the open cells that take their total share above `allowed`. False if none do."""
@@ -218,7 +221,7 @@ class Widening(Plan):
     def shortcut(self, extra: Joint, want: Want) -> Array | None:
         if not all(var.size for var in [*variables(extra.terms()), *extra.priors]):
             return None
-        self.total  # noqa: B018
+        self.run()
         known = self._inner.shortcut(extra, want)
         return known if known is None or want.is_met_by(known) else None
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from tbci.inference.grid import Grid, Sum
-from tbci.inference.tensors import aligned
+from tbci.inference.sums.grid import Grid, Sum
+from tbci.inference.sums.tensors import aligned
 from tbci.model import ops
 from tbci.model.graphs import Acyclic
 from tbci.model.terms import (

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from tbci.inference.forward import uniforms
+from tbci.inference.priors import uniforms
 from tbci.model import ops
 from tbci.model.atoms import Atom, Read
 from tbci.model.dirichlet import Table, Urn
@@ -29,6 +29,7 @@ from tbci.model.terms import (
     Term,
     age,
     evaluate,
+    hypothesis_test,
     leaves,
     variables,
 )
@@ -51,10 +52,8 @@ class _Dirichlet(Op):
     Its arguments are the run, the row's codes and its weights. The result has one more axis.
     """
 
-    shared = False
-
     def __init__(self, size: int, random: np.random.Generator) -> None:
-        super().__init__("dirichlet", self._draw)
+        super().__init__("dirichlet", self._draw, holds_data=True)
         self._size, self._random = size, random
         self._rows: dict[bytes, Array] = {}
 
@@ -158,12 +157,12 @@ class Simulator:
 
 
 def _mechanism(atom: Atom, urns: Urns, acyclic: bool) -> Expr:
-    start = Leaf("start").serial
+    is_lasting = hypothesis_test()
     # Round a cycle each cause needs its own draw, which is also the quick way to an arrival time.
     if isinstance(atom.form, Mechanism) and ((atom.loop and not acyclic) or not atom.domain.size):
         value = atom.form.with_noise([Copy(atom.form, 0.0, {})])[0][0].outcome()
     else:
         value = atom.form.distribution(urns).quantile(_Noise())
-    while coins := [var for var in variables([value]) if var.serial > start and not var.lasting]:
+    while coins := [var for var in variables([value]) if not is_lasting(var)]:
         value = Substitution({var: var.prior.quantile(_Noise()) for var in coins})(value)
     return value

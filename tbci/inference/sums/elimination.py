@@ -7,8 +7,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from itertools import chain
 
 from tbci import limits
-from tbci.inference.ordering import elimination_order
-from tbci.inference.tensors import Axes, Tensor, contract, reciprocal
+from tbci.inference.sums.ordering import elimination_order
+from tbci.inference.sums.tensors import Axes, Tensor, contract, reciprocal
 
 
 class Bucket:

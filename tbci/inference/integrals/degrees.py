@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from tbci.inference.sums import RowSum, SumOver, conditional, impossible
+from tbci.inference.sums.nested import RowSum, SumOver, conditional, impossible
 from tbci.model import ops
 from tbci.model.checks import Check
 from tbci.model.terms import CASE, Expr, Leaf, Term, Var, args_of, evaluate, every_value, leaves

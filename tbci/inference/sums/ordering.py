@@ -7,7 +7,7 @@ import math
 import random
 from collections.abc import Collection, Iterable, Mapping
 
-from tbci.inference.tensors import Axes
+from tbci.inference.sums.tensors import Axes
 
 _HOPELESS_BITS = 40.0
 _WORK_PER_LINK = 6000

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from tbci import mistakes
 from tbci.data.trials import is_off_by_default
-from tbci.inference.gaussian import reduced
 from tbci.inference.joint import Joint, joint_of
-from tbci.inference.pinning import Pinning, is_noiseless
+from tbci.inference.trials.gaussian import reduced
+from tbci.inference.trials.pinning import Pinning, is_noiseless
 from tbci.model import ops
 from tbci.model.atoms import ACTUAL, Atom, Produced, Read, World, reachable, with_settings
 from tbci.model.distributions import free_variable
@@ -17,7 +17,7 @@ from tbci.model.forms import Copy, Urns, drawn_from
 from tbci.model.ground import Model
 from tbci.model.loops import log_loop, without_prior
 from tbci.model.questions import Evidence
-from tbci.model.terms import Expr, Leaf, Substitution, Var, age, leaves
+from tbci.model.terms import Expr, Substitution, Var, hypothesis_test, leaves_of
 
 _REAL = ("real", "point", "y")
 
@@ -45,7 +45,7 @@ class Trial:
         self._inner = inner
         self._model, self._urns, self._base, self._name = model, urns, base, name
         self._known = dict(known or {})
-        self._start = Leaf("start").serial
+        self.is_lasting = hypothesis_test()
         self._seen: dict[tuple[Atom, World], Expr] = {}
         self._values: dict[World, dict[Atom, Expr]] = {}
         self._copies: dict[Atom, dict[object, Copy]] = {}
@@ -55,10 +55,6 @@ class Trial:
         self.taken_as_false: dict[Atom, None] = {}
         self.assumed_noise: list[Atom] = []
         """Atoms whose worlds are tied together by the inverse-CDF convention."""
-
-    def is_lasting(self, var: Var) -> bool:
-        """Whether a variable belongs to the hypothesis, and not to this trial."""
-        return var.serial < self._start or var.lasting
 
     def own_part(self, factors: Iterable[Expr]) -> Joint:
         return joint_of(factors, self.is_lasting)
@@ -80,7 +76,7 @@ class Trial:
     def resolve(self, expr: Expr) -> Expr:
         """The term, with this trial's values for the atoms that it reads."""
         expr = self._inner(expr)
-        reads = sorted([leaf for leaf in leaves(expr) if isinstance(leaf, Read)], key=age)
+        reads = leaves_of(Read, [expr])
         return Substitution({read: self._read(read) for read in reads})(expr) if reads else expr
 
     def _read(self, read: Read) -> Expr:

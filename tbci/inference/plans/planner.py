@@ -8,18 +8,19 @@ from functools import partial
 from typing import NamedTuple
 
 from tbci import limits
-from tbci.inference.branches import Branch, ByCase, gate_of, switch_of
-from tbci.inference.exact import Eliminated
-from tbci.inference.families import acyclicity
-from tbci.inference.grid import STEP_COST, TooCostly
-from tbci.inference.joint import Joint, bits, links, without_idle
-from tbci.inference.narrowing import narrowed
-from tbci.inference.patterns import Patterned
-from tbci.inference.plan import Fallback, Plan, Unaffordable
-from tbci.inference.product import Product
-from tbci.inference.sampled import Sampled, Sampling
-from tbci.inference.stacks import stacked, stacked_by_pattern
-from tbci.inference.widening import Widening, endless
+from tbci.inference.joint import Joint, bits, without_idle
+from tbci.inference.parts import links
+from tbci.inference.plans.branches import Branch, ByCase, gate_of, switch_of
+from tbci.inference.plans.exact import Eliminated
+from tbci.inference.plans.plan import Fallback, Plan, Unaffordable
+from tbci.inference.plans.product import Product
+from tbci.inference.plans.sampled import Sampled, Sampling
+from tbci.inference.plans.stacks import stacked, stacked_by_pattern
+from tbci.inference.plans.widening import Widening, endless
+from tbci.inference.sums.acyclic import acyclicity
+from tbci.inference.sums.grid import STEP_COST, TooCostly
+from tbci.inference.sums.narrowing import narrowed
+from tbci.inference.trials.patterns import Patterned
 from tbci.model.terms import CASE, Term, leaves, variables
 
 _CHEAP = 3e6
@@ -130,7 +131,7 @@ class Solver(NamedTuple):
         batch = min(max(_BATCH, _BATCH_A_FACTOR * factors), self.budget / 2)
         is_large = best.cost > max(_CHEAP, 2 * batch)
         if cases > 1 and is_large and any(CASE in leaves(term) for term in joint.terms()):
-            groups = math.ceil(best.cost / batch)
+            groups = math.ceil(min(best.cost / batch, cases))
             groups = groups if cases >= _FEWEST_BATCHED * groups else cases
             by_case = ByCase(joint, cases, groups, self._shared_among(groups))
             return (

@@ -11,7 +11,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from tbci import limits, mistakes
-from tbci.inference.grid import Grid
+from tbci.inference.sums.grid import Grid
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.dirichlet import Generic, Table, Urn
@@ -37,10 +37,10 @@ class GappyScore(Op):
     sampler that does the counting itself, since spelling it out takes a term for each pair of rows.
     """
 
-    shared = False
-
     def __init__(self, table: Table, tally: Tally | None) -> None:
-        super().__init__("gappy score", self._compute, self._present_only, (-ops.INF, 0.0))
+        super().__init__(
+            "gappy score", self._compute, self._present_only, (-ops.INF, 0.0), holds_data=True
+        )
         self.table, self.tally = table, tally
         self.head = 2 + len(table.edges)
         """How many arguments come before the rows."""

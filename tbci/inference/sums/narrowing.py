@@ -8,10 +8,12 @@ from itertools import product
 
 import numpy as np
 
-from tbci.inference.degrees import Degrees
-from tbci.inference.grid import TooCostly
-from tbci.inference.joint import Joint, bits, counted, in_pieces, independent_parts
-from tbci.inference.sums import SumOver
+from tbci.inference.integrals.degrees import Degrees
+from tbci.inference.joint import Joint, bits
+from tbci.inference.parts import independent_parts
+from tbci.inference.pieces import counted, in_pieces
+from tbci.inference.sums.grid import TooCostly
+from tbci.inference.sums.nested import SumOver
 from tbci.model import ops
 from tbci.model.distributions import Distribution, Finite, free_variable
 from tbci.model.terms import (
@@ -151,9 +153,7 @@ def _distinct(values: Array) -> Array:
 def _nearest(values: Array) -> Op:
     finite = np.nan_to_num(values, posinf=1e300, neginf=-1e300)
     between = (finite[1:] + finite[:-1]) / 2
-    op = Op("nearest", lambda x: np.searchsorted(between, x) * 1.0)
-    op.shared = False
-    return op
+    return Op("nearest", lambda x: np.searchsorted(between, x) * 1.0, holds_data=True)
 
 
 def summed_out(joint: Joint) -> Expr:

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tbci.inference.grid import STEP_COST
-from tbci.inference.joint import Joint, bits, counted, without_idle
-from tbci.inference.plan import Plan, Planner, Want, Whole, lacking, outline
-from tbci.inference.tensors import log_sum
+from tbci.inference.joint import Joint, bits, without_idle
+from tbci.inference.pieces import counted
+from tbci.inference.plans.plan import Plan, Planner, Want, Whole, lacking, outline
+from tbci.inference.sums.grid import STEP_COST
+from tbci.inference.sums.tensors import log_sum
 from tbci.model import ops
 from tbci.model.distributions import Distribution
 from tbci.model.terms import (

@@ -11,8 +11,8 @@ import numpy as np
 
 from tbci import memory
 from tbci.diagnostics import listed
-from tbci.inference.grid import TooCostly
 from tbci.inference.joint import Joint
+from tbci.inference.sums.grid import TooCostly
 from tbci.model.terms import Array, Var
 
 
@@ -52,6 +52,10 @@ class Plan:
 
     @property
     def total(self) -> Array:
+        return self.run()
+
+    def run(self) -> Array:
+        """Solves it once, and remembers the total or the refusal."""
         if self._outcome is None:
             try:
                 self._outcome = self.solve()
@@ -109,7 +113,7 @@ class Fallback(Plan):
     @cached_property
     def _chosen(self) -> Plan:
         try:
-            self.exact.total  # noqa: B018
+            self.exact.run()
         except TooCostly:
             return self._otherwise()
         return self.exact

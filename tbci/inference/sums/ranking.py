@@ -9,12 +9,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from tbci.inference.families import AcyclicSum, by_set
-from tbci.inference.grid import Grid, Sum, TooCostly
-from tbci.inference.joint import Groups
-from tbci.inference.ordering import elimination_order
-from tbci.inference.subsets import best_orders, over_subsets
-from tbci.inference.tensors import Axes, Tensor, aligned
+from tbci.inference.parts import Groups
+from tbci.inference.sums.acyclic import AcyclicSum, by_set
+from tbci.inference.sums.grid import Grid, Sum, TooCostly
+from tbci.inference.sums.ordering import elimination_order
+from tbci.inference.sums.subsets import best_orders, over_subsets
+from tbci.inference.sums.tensors import Axes, Tensor, aligned
 from tbci.model.terms import Array, Expr
 
 Setting = dict[int, int]

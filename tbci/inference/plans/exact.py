@@ -8,15 +8,16 @@ from functools import cached_property
 import numpy as np
 
 from tbci import limits, memory
-from tbci.inference.charts import standardised
-from tbci.inference.degrees import Degrees
-from tbci.inference.elimination import Solved
-from tbci.inference.families import AcyclicSum, SolvedAcyclic
-from tbci.inference.grid import STEP_COST, Grid, Sum, TooCostly
-from tbci.inference.joint import Joint, beta_shapes, in_pieces, switched_by, without_idle
-from tbci.inference.plan import Plan, Want, named
-from tbci.inference.quadrature import Panels, Rule, gauss_rule
-from tbci.inference.tensors import Tensor, aligned, contract
+from tbci.inference.integrals.cuts import standardised
+from tbci.inference.integrals.degrees import Degrees
+from tbci.inference.integrals.quadrature import Panels, Rule, gauss_rule
+from tbci.inference.joint import Joint, beta_shapes, switched_by, without_idle
+from tbci.inference.pieces import in_pieces
+from tbci.inference.plans.plan import Plan, Want, named
+from tbci.inference.sums.acyclic import AcyclicSum, SolvedAcyclic
+from tbci.inference.sums.elimination import Solved
+from tbci.inference.sums.grid import STEP_COST, Grid, Sum, TooCostly
+from tbci.inference.sums.tensors import Tensor, aligned, contract
 from tbci.model import ops
 from tbci.model.families import Beta
 from tbci.model.terms import CASE, Array, Expr, Var, bounds, evaluate, leaves, subterms, variables
@@ -204,7 +205,7 @@ class Eliminated(Plan):
     def discretised(self) -> tuple[list[Expr], Grid, list[Tensor]]:
         """The factors, a grid that is fine enough for them, and its weights."""
         if self._problem.adaptive:
-            self.total  # noqa: B018
+            self.run()
             self._refine(var for var in self._problem.joint.priors if var.size)
         return self._problem.factors, *self._problem.grid(self._panels)
 
@@ -224,7 +225,7 @@ class Eliminated(Plan):
 
     def marginal(self, var: Var) -> Array | None:
         """Once the tables have had to be freed, it keeps every marginal on remaking them."""
-        self.total  # noqa: B018
+        self.run()
         if "_solved" not in vars(self) and not self._marginals:
             self._marginals = {v: self._marginal(v) for v in self._problem.joint.priors if v.size}
         return self._marginals[var] if self._marginals else self._marginal(var)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from tbci.inference.averages import averaged
 from tbci.inference.joint import Joint, without_idle
-from tbci.inference.sums import conditional, impossible
+from tbci.inference.sums.nested import conditional, impossible
 from tbci.inference.totals import log_total
-from tbci.inference.trial import Trial
+from tbci.inference.trials.trial import Trial
 from tbci.model import ops
 from tbci.model.atoms import Atom
 from tbci.model.ground import Model
 from tbci.model.questions import Ask
-from tbci.model.terms import Expr, Substitution, age, bounds, leaves
+from tbci.model.terms import Expr, Substitution, bounds, leaves, leaves_of
 from tbci.model.times import log_of_time
 
 
@@ -24,7 +24,7 @@ class InnerQuestions:
         """When each question's own conditions are impossible."""
 
     def resolve(self, expr: Expr) -> Expr:
-        asks = sorted([leaf for leaf in leaves(expr) if isinstance(leaf, Ask)], key=age)
+        asks = leaves_of(Ask, [expr])
         return Substitution({ask: self._term(ask) for ask in asks})(expr) if asks else expr
 
     def _spelt_out(self, ask: Ask, target: Expr) -> tuple[Expr, Joint]:

@@ -6,16 +6,10 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from tbci.inference.grid import TooCostly
-from tbci.inference.joint import (
-    Groups,
-    Joint,
-    in_pieces,
-    independent_parts,
-    simplified,
-    without_idle,
-)
-from tbci.inference.plan import (
+from tbci.inference.joint import Joint, without_idle
+from tbci.inference.parts import Groups, independent_parts
+from tbci.inference.pieces import in_pieces, simplified
+from tbci.inference.plans.plan import (
     ABSOLUTE,
     Fallback,
     Plan,
@@ -26,7 +20,8 @@ from tbci.inference.plan import (
     lacking,
     outline,
 )
-from tbci.inference.stacks import Member
+from tbci.inference.plans.stacks import Member
+from tbci.inference.sums.grid import TooCostly
 from tbci.model import ops
 from tbci.model.terms import CASE, Array, Expr, Leaf, Var, evaluate, subterms, variables
 

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tbci.inference.joint import Joint, beta_shapes, counted, independent_parts
-from tbci.inference.narrowing import summed_out
-from tbci.inference.patterns import Patterned
-from tbci.inference.plan import ABSOLUTE, RELATIVE, Plan, Planner, Want, Whole, outline
+from tbci.inference.joint import Joint, beta_shapes
+from tbci.inference.parts import independent_parts
+from tbci.inference.pieces import counted
+from tbci.inference.plans.plan import ABSOLUTE, RELATIVE, Plan, Planner, Want, Whole, outline
+from tbci.inference.sums.narrowing import summed_out
+from tbci.inference.trials.patterns import Patterned
 from tbci.model import ops
 from tbci.model.distributions import Distribution
 from tbci.model.families import Beta, Uniform

@@ -1,26 +1,33 @@
-"""Rewrites continuous variables as smooth functions of variables on [0, 1].
+"""Cuts the ranges of continuous variables at comparisons, so that no integral has a jump in it.
 
-A comparison such as `w > 0.3` cuts a variable's range into pieces, chosen by a finite variable, so
-that no integral has a jump in it.
+A comparison such as `w > 0.3` gives pieces that a new finite variable chooses among.
 """
 
 from __future__ import annotations
 
-import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple
 
 import numpy as np
 
-from tbci.inference.degrees import Degrees
-from tbci.inference.grid import TooCostly
+from tbci.inference.integrals.charts import (
+    Chart,
+    Flat,
+    Gentle,
+    chart,
+    flattened,
+    part_of_line,
+    unit_variable,
+)
+from tbci.inference.integrals.degrees import Degrees
 from tbci.inference.joint import Joint, beta_shapes
+from tbci.inference.sums.grid import TooCostly
 from tbci.model import ops
-from tbci.model.composites import Truncated
+from tbci.model.algebra import line_in
 from tbci.model.distributions import Distribution, free_variable
-from tbci.model.families import Beta, Gamma, Normal, Uniform
-from tbci.model.ops import INF, add, log, mul, sub, where
+from tbci.model.families import Uniform
+from tbci.model.ops import INF, log, sub, where
 from tbci.model.terms import (
     Expr,
     Op,
@@ -30,19 +37,11 @@ from tbci.model.terms import (
     age,
     args_of,
     bounds,
-    leaves,
     subterms,
     variables,
 )
 
 _MOST_CUTS = 40
-_SMALL_POWER = 0.2
-_RAMP = 12
-_sinh = Op("sinh", np.sinh)
-_angle_of = Op("angle", lambda z: np.arcsinh(np.clip(z, -1e12, 1e12)))
-_log_cosh = Op("log_cosh", lambda x: np.logaddexp(x, -x) - math.log(2))
-
-
 # These compare without `less`, so that a cut's own arithmetic is not cut in its turn.
 _rising = Op("rising", lambda slope: (slope > 0) * 1.0, None, ops.UNIT)
 _crossing = Op(
@@ -53,127 +52,6 @@ _crossing = Op(
 )
 _change = Op("change", lambda a, b: np.where(np.abs(a - b) > 1e-13 * np.abs(b), a - b, 0.0))
 """A difference, which is 0 if it is only rounding."""
-
-
-class Flat(Distribution):
-    """The measure of length on an interval. The density that it stands in for is a factor.
-
-    Its parameters are the interval's ends, a rough centre and width of the mass, and then for
-    each end the power of the distance that the mass falls off by, if that is small, or else INF.
-    """
-
-    def support(self) -> tuple[Expr, Expr]:
-        return self.params[0], self.params[1]
-
-    def between(self, start: Expr, end: Expr) -> Flat:
-        low, high, centre, width, *powers = self.params
-        at_ends = ops.equal(start, low), ops.equal(end, high)
-        return type(self)(start, end, centre, width, *map(where, at_ends, powers, (INF, INF)))
-
-
-class Gentle(Flat):
-    """The same, for a density that stays smooth right up to the ends."""
-
-
-class Chart(NamedTuple):
-    """A variable's value, as a function of one on [0, 1], and the log of that function's slope."""
-
-    value: Expr
-    log_slope: Expr
-    rest: Expr
-    """1 less the value, precise where the value rounds to 1."""
-
-    @staticmethod
-    def of(value: Expr, log_slope: Expr) -> Chart:
-        return Chart(value, log_slope, sub(1.0, value))
-
-    def replacing(self, var: Var) -> dict[Term, Expr]:
-        rest, log_rest = cast(Term, sub(1.0, var)), cast(Term, ops.log1m(var))
-        return {var: self.value, rest: self.rest, log_rest: log(self.rest)}
-
-
-def flattened(var: Var, prior: Distribution) -> tuple[Flat, Expr]:
-    """A prior as a flat measure and a log density."""
-    if isinstance(prior, Flat):
-        return prior, 0.0
-    density = prior.log_inside(var)
-    gentle = Degrees(1).of(density, True).get(var, 0) < INF
-    scale = prior.params if type(prior) is Normal else (0.0, 1.0)
-    return (Gentle if gentle else Flat)(*prior.support(), *scale, *_small_powers(prior)), density
-
-
-def _small_powers(prior: Distribution) -> Sequence[Expr]:
-    """For each end, the shape that may put mass nearer to it than any float can be."""
-    if isinstance(prior, Truncated):
-        whole = Flat(*prior.inner.support(), 0.0, 1.0, *_small_powers(prior.inner))
-        return whole.between(*prior.support()).params[4:]
-    shapes = {Beta: prior.params, Gamma: (*prior.params[:1], INF)}.get(type(prior), (INF, INF))
-    return [shape if bounds(shape)[0] < _SMALL_POWER else INF for shape in shapes]
-
-
-def _log_gathering(depth: Expr, power: Expr, reach: float) -> Expr:
-    """Adds the mass that lies beyond a chart's end to the part of it that is as good as the end.
-
-    `depth` is minus the log of the distance to the end, and the density in that goes as
-    exp(-power × depth). What is beyond `reach` is spread as a high power of the depth.
-    """
-    if power == INF:
-        return 0.0
-
-    def compute(depth: Any, power: Any) -> Any:
-        log_spread = np.log((_RAMP + 1) / reach * np.maximum(depth / reach, 0.0) ** _RAMP)
-        return np.logaddexp(0.0, log_spread - power * (reach - depth) - np.log(power))
-
-    op = Op("gathering", compute)
-    op.shared = False
-    return op(depth, power)
-
-
-def _stretched(unit: Expr, reach: float) -> tuple[Expr, Expr]:
-    """Onto [-reach, reach], with most of the room near 0. Also the log of the slope."""
-    angle = math.asinh(reach)
-    inner = mul(angle, sub(mul(2.0, unit), 1.0))
-    return _sinh(inner), add(_log_cosh(inner), math.log(2 * angle))
-
-
-def chart(measure: Flat, unit: Expr) -> Chart:
-    low, high, centre, width, low_power, high_power = measure.params
-    has_low, has_high = low != -INF, high != INF
-    if has_low and has_high and isinstance(measure, Gentle):
-        return Chart.of(add(low, mul(sub(high, low), unit)), log(sub(high, low)))
-    if has_low and has_high:
-        z, log_slope = _stretched(unit, 600.0)
-        span, sides = sub(high, low), (z, ops.neg(z))
-        slopes = [log(span), *map(ops.log_logistic, sides), log_slope]
-        slopes += [
-            _log_gathering(*end, 600.0) for end in zip(sides, (high_power, low_power), strict=True)
-        ]
-        inset = 1e-300 * (bounds(span)[0] <= 0)  # if it is empty, its density is still finite
-        above, below = (add(inset, mul(span, ops.logistic(side))) for side in sides)
-        return Chart(add(low, above), add(*slopes), add(sub(1.0, high), below))
-    if has_low or has_high:
-        z, log_slope = _stretched(unit, 300.0)
-        value = add(low, ops.exp(z)) if has_low else sub(high, ops.exp(z))
-        return Chart.of(value, add(z, log_slope, _log_gathering(ops.neg(z), low_power, 300.0)))
-    z, log_slope = _stretched(unit, 1e12)
-    return Chart.of(add(centre, mul(width, z)), add(log(width), log_slope))
-
-
-def _part_of_line(measure: Flat, start: Expr, end: Expr, unit: Expr) -> Chart:
-    """Spaced about the centre, since the mass would be lost from sight of an end far from it."""
-    centre, width = measure.params[2:4]
-    first, last = (_angle_of(ops.div(sub(x, centre), width)) for x in (start, end))
-    span = ops.maximum(sub(last, first), 0.0)
-    angle = add(first, mul(span, unit))
-    return Chart.of(
-        add(centre, mul(width, _sinh(angle))), add(log(width), log(span), _log_cosh(angle))
-    )
-
-
-def unit_variable(name: str) -> Var:
-    var = Var(name, None, ops.UNIT)
-    var.prior = Uniform(0.0, 1.0)
-    return var
 
 
 class Cut(NamedTuple):
@@ -238,18 +116,9 @@ def _cuts(joint: Joint, cases: int) -> Iterator[tuple[Var, Cut]]:
 
 def _slope(gap: Expr, var: Var) -> Expr:
     """The coefficient of a variable, without the rest of the term where that plainly cancels."""
-    if not isinstance(gap, Term) or var not in gap.leaves:
-        return 0.0
-    if gap is var:
-        return 1.0
-    if gap.op not in (add, sub, mul, where, ops.select):
-        return _change(*[Substitution({var: x})(gap) for x in (1.0, 0.0)])
-    slopes = [_slope(arg, var) for arg in gap.args]
-    if gap.op is add or gap.op is sub:
-        return gap.op(*slopes)
-    if gap.op is mul:
-        return mul(*[s if var in leaves(a) else a for a, s in zip(gap.args, slopes, strict=True)])
-    return gap.op(gap.args[0], *slopes[1:])
+    if line := line_in(gap, [var]):
+        return line.slopes[var]
+    return _change(*[Substitution({var: x})(gap) for x in (1.0, 0.0)])
 
 
 def _feeds(var: Var, others: list[Var], joint: Joint) -> bool:
@@ -277,7 +146,7 @@ def _pieces(var: Var, measure: Flat, cuts: list[Cut]) -> tuple[Var, Var, Chart, 
     piece, unit = free_variable(f"piece of {var.name}", len(points) + 1), unit_variable(var.name)
     is_line = (low, high) == (-INF, INF) and not isinstance(measure, Gentle)
     charts = [
-        _part_of_line(measure, a, b, unit) if is_line else chart(measure.between(a, b), unit)
+        part_of_line(measure, a, b, unit) if is_line else chart(measure.between(a, b), unit)
         for a, b in pairwise(ends)
     ]
     whole = Chart(*[ops.select(piece, *parts) for parts in zip(*charts, strict=True)])

@@ -9,19 +9,20 @@ from typing import Any
 import numpy as np
 
 from tbci.inference.draws import REPLICATES, Runs, Unconverged, leaving_one_out, standard_error
-from tbci.inference.grid import Grid, TooCostly
 from tbci.inference.joint import Joint
-from tbci.inference.narrowing import summed_out
-from tbci.inference.plan import Plan, Want, named
+from tbci.inference.plans.plan import Plan, Want, named
 from tbci.inference.priors import draw_forward, drawable
-from tbci.inference.tensors import log_sum
+from tbci.inference.sums.grid import Grid, TooCostly
+from tbci.inference.sums.narrowing import summed_out
+from tbci.inference.sums.tensors import log_sum
 from tbci.model import ops
 from tbci.model.terms import Array, Expr, Term, Var, evaluate, every_value, variables
 
 LOG_ALLOWANCE = 5.0
 """A log Bayes factor's tolerance, in multiples of a probability's."""
 
-_FEWEST_CHAINED_NODES = 6
+_FEWEST_CHAINED_EDGES = 21
+"""More than five nodes can have."""
 _MOST_WORK_A_DRAW = 5000
 _USUAL_DRAWS, _MOST_REPEATS = 20_000, 20
 _CHUNK = 1 << 19
@@ -78,7 +79,7 @@ class Sampled(Plan):
         from tbci.inference.sampler.particles import Particles
 
         rng, problem = np.random.default_rng(self._seed), problem_of(self._joint)
-        if problem and (problem.gaps or len(problem.weights.free) >= _FEWEST_CHAINED_NODES):
+        if problem and (problem.gaps or len(problem.places) >= _FEWEST_CHAINED_EDGES):
             (chains := Chains(problem, PILOT_NANOSECONDS, rng)).converge(self._sampling.error)
             return chains
         return Particles(self._joint, rng)

@@ -16,12 +16,13 @@ import numpy as np
 from tbci import limits, mistakes
 from tbci.data.trials import Trials, is_off_by_default
 from tbci.diagnostics import listed
-from tbci.inference.gaps import Gaps, is_network
-from tbci.inference.joint import Groups, counted
-from tbci.inference.patterns import Pattern, Patterned, shape_of
-from tbci.inference.sums import FEW_ROWS, RowSum
+from tbci.inference.parts import Groups
+from tbci.inference.pieces import counted
+from tbci.inference.sums.nested import FEW_ROWS, RowSum
 from tbci.inference.totals import log_total
-from tbci.inference.trial import Trial
+from tbci.inference.trials.gaps import Gaps, is_network
+from tbci.inference.trials.patterns import Pattern, Patterned, shape_of
+from tbci.inference.trials.trial import Trial
 from tbci.model import ops
 from tbci.model.atoms import Atom, Read, reachable
 from tbci.model.dirichlet import Generic, Table, Urn
@@ -29,7 +30,7 @@ from tbci.model.forms import Urns
 from tbci.model.ground import Model
 from tbci.model.questions import reads_in
 from tbci.model.tallies import Sample, Tally, distinct_rows, summed_by
-from tbci.model.terms import CASE, Array, Expr, Leaf, Term, Var, variables
+from tbci.model.terms import CASE, Array, Expr, Leaf, Term, Var, hypothesis_test, variables
 
 _MANY_ROWS = 20_000
 _FEW_VARIABLES = 14
@@ -190,9 +191,8 @@ class Likelihood:
             if key not in self._samples:
                 sizes = tuple(member.domain.size or 0 for member in family)
                 self._samples[key] = Sample(*self._project(family, rows), sizes)
-            tally = Tally(
-                self._samples[key], list(map(family.index, atom.causes)), family.index(atom)
-            )
+            causes = list(map(family.index, atom.causes))
+            tally = Tally(self._samples[key], causes, family.index(atom), alone=not atom.loop)
             urn = self.urns[table] = Urn(tally)
             self.factors.append(ops.scale(used, urn.log_score(table)))
         if not (tables and isinstance(atom.form, Generic)):
@@ -292,7 +292,7 @@ class Likelihood:
 
 
 def _by_case(counts: Array) -> Expr:
-    return ops.lookup(counts, CASE) if len(counts) > 1 else float(counts[0])
+    return ops.lookup(counts, CASE)
 
 
 def _log_chance(trial: Trial) -> Expr:
@@ -312,12 +312,12 @@ def _shape(seen: _Seen) -> tuple[Hashable, list[Leaf]] | None:
     atom, *others = seen.piece.scored
     if others or seen.piece.latent or atom.loop or len(seen.values) < _FEWEST_PATTERNED:
         return None
-    start = Leaf("start").serial
+    is_lasting = hypothesis_test()
     log_chance = atom.form.distribution({}).log_prob(atom.read())
     if _is_one_term(len(seen.values), log_chance):
         return None
     shape, own = shape_of(log_chance)
-    if any(isinstance(leaf, Var) and leaf.serial > start for leaf in own):
+    if any(isinstance(leaf, Var) and not is_lasting(leaf) for leaf in own):
         return None  # the form has noise of its own, whose prior the shape leaves out
     columns = {each: column for column, each in enumerate([*seen.causes, atom])}
     reads = tuple([columns[leaf.atom] for leaf in own if isinstance(leaf, Read)])

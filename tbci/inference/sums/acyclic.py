@@ -8,10 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tbci import limits, memory
-from tbci.inference.elimination import Solved
-from tbci.inference.grid import Grid, Sum, TooCostly
-from tbci.inference.subsets import AcyclicTotal, over_subsets
-from tbci.inference.tensors import Axes, Tensor, aligned
+from tbci.inference.sums.elimination import Solved
+from tbci.inference.sums.grid import Grid, Sum, TooCostly
+from tbci.inference.sums.subsets import AcyclicTotal, over_subsets
+from tbci.inference.sums.tensors import Axes, Tensor, aligned
 from tbci.model import ops
 from tbci.model.graphs import Acyclic
 from tbci.model.terms import Args, Array, Expr, Term, Var, args_of

@@ -39,10 +39,8 @@ class Pattern:
 class Patterned(Op):
     """A pattern's factors, each to some power. It takes the case, and then the variables to use."""
 
-    shared = False
-
     def __init__(self, pattern: Pattern, counts: Sequence[Expr]) -> None:
-        super().__init__("pattern", self._value)
+        super().__init__("pattern", self._value, holds_data=True)
         self.pattern, self.counts = pattern, counts
         self._places: tuple[Term, ...] = (CASE, *pattern.variables)
 

@@ -10,8 +10,8 @@ import numpy as np
 
 from tbci import limits, memory, mistakes
 from tbci.diagnostics import Span, TheoryError
-from tbci.inference.elimination import Elimination, Solved
-from tbci.inference.tensors import Axes, Tensor, aligned
+from tbci.inference.sums.elimination import Elimination, Solved
+from tbci.inference.sums.tensors import Axes, Tensor, aligned
 from tbci.model import ops
 from tbci.model.terms import Array, Expr, Leaf, Term, evaluate, leaves, subterms
 
@@ -71,7 +71,9 @@ class Grid:
         total = 0.0
         for term in subterms([expr], into_sums=False):
             inner = getattr(term.op, "work", None)
-            total += inner(term.args, self) if inner else self.size(self.scope(term))
+            total += (
+                inner(term.args, self) if inner else self.size(self.scope(term)) * term.op.effort
+            )
         return max(total / 3, size)
 
     def space(self, expr: Expr) -> float:

@@ -1,0 +1,1 @@
+"""Turns reals and endless counts into finite grids that are right to rounding."""

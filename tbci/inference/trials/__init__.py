@@ -1,0 +1,1 @@
+"""From trials, and the worlds that queries ask about, to factors."""
