@@ -724,3 +724,8 @@ def test_truncating_many_times_keeps_the_tightest_bounds():
     for n in range(40):
         law = f"truncated({law}, {-n / 10}, {5 - n / 10})"
     assert values(f"param x ~ {law}", "mean(x)") == near([stats.truncnorm(0, 1.1).mean()])
+
+
+def test_draws_from_a_far_tail():
+    drawn = tbci.compile("param m ~ truncated(normal(0, 1), 10, 20)").draws("m", n=2000)["m"]
+    assert stats.kstest(drawn, stats.truncnorm(10, 20).cdf).pvalue > 0.001

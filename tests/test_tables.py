@@ -247,3 +247,17 @@ def test_a_million_rows(write):
     table = write("t.csv", "A,B\n" + "1,1\n1,1\n1,0\n0,0\n" * 250_000)
     found = tbci.compile(PAIR).observe(table).query("trials", "P(B | do(A))")
     assert [answer.value for answer in found] == near([10**6, 500_001 / 750_002])
+
+
+@pytest.mark.parametrize(("test", "kept"), [(">= 1", 2), ("> 1", 1), ("<= 1", 1), ("!= 1", 2)])
+def test_an_empty_cell_is_neither_above_a_number_nor_below_it(test, kept):
+    frame = {"Heads": [1, 1, 1], "age": [1, None, 2]}
+    theory = tbci.compile(COIN).observe(frame, where=f'cell("age") {test}')
+    assert float(theory.query("trials")) == kept
+
+
+def test_minus_one_isnt_an_empty_cell_among_many_rows():
+    text = "param m ~ normal(0, 1); predicate X, Y: real; form X ~ normal(m, 1)"
+    text += "; form Y ~ normal(0, 99)"
+    frame = {"X": [-1, None, 2] * 200, "Y": [n // 3 for n in range(600)]}
+    assert float(tbci.compile(text).observe(frame).query("mean(m)")) == near(200 / 401)

@@ -291,6 +291,9 @@ def _comparison(node: tree.Operation, scope: Scope) -> Code:
             return compare(*[tick_of(time, tick) for time in times])
 
         return _applied(TRUTH, in_ticks, codes)
+    if node.operator in ("<=", ">=") and scope.cells and not scope.atoms and type_ == NUMBER:
+        strictly = _COMPARISONS[node.operator[0]]  # so that an empty cell fails these too
+        return _applied(TRUTH, lambda a, b: ops.or_(strictly(a, b), ops.equal(a, b)), codes)
     if type_ != TEXT and not type_.shape:
         return _applied(TRUTH, compare, codes)
     if not is_equality:

@@ -12,6 +12,8 @@ from tbci.model.distributions import FAR, MOST_OUTCOMES, Distribution, Finite
 from tbci.model.ops import INF, add, exp, log, log1m, mul, neg, sub, where
 from tbci.model.terms import Args, Expr, Op, Term
 
+_LOG_FAR_TAIL = -14.0
+
 
 class Truncated(Distribution):
     """Another distribution, kept between two bounds."""
@@ -60,6 +62,8 @@ class Truncated(Distribution):
         return ops.minimum(sub(rest, self.log_mass), 0.0)
 
     def quantile(self, u: Expr) -> Expr:
+        if not isinstance(self.log_mass, Term) and self.log_mass < _LOG_FAR_TAIL:
+            return super().quantile(u)  # the inner cdf rounds to 1 all through it
         value = self.inner.quantile(add(self.inner.cdf(self._before), mul(u, exp(self.log_mass))))
         return ops.clip(value, *self.support())
 

@@ -26,9 +26,9 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
         _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
         return first, kinds
     for column in rows.T:
-        small = np.nan_to_num(column, nan=-1.0, posinf=0.5, neginf=0.5) + 1
-        if len(small) and 0 <= small.min() <= small.max() < 1024 and (small % 1 == 0).all():
-            codes = small.astype(np.int64)
+        filled = np.where(column == column, column, 0)
+        if len(filled) and 0 <= filled.min() <= filled.max() < 1024 and (filled % 1 == 0).all():
+            codes = filled.astype(np.int64) + (column == column)  # 0 is for an empty cell alone
         else:
             codes = np.unique(column, return_inverse=True)[1]
         width = int(codes.max(initial=0)) + 1
