@@ -729,3 +729,38 @@ def test_truncating_many_times_keeps_the_tightest_bounds():
 def test_draws_from_a_far_tail():
     drawn = tbci.compile("param m ~ truncated(normal(0, 1), 10, 20)").draws("m", n=2000)["m"]
     assert stats.kstest(drawn, stats.truncnorm(10, 20).cdf).pvalue > 0.001
+
+
+def test_a_point_that_only_some_hypotheses_allow():
+    text = """
+    param f ~ bernoulli(0.5); predicate S: point; observe S = [0, 1]
+    form S ~ if f then uniform([1, 0], [3, 2]) else normal([0, 0], [[1, 0], [0, 1]])
+    """
+    check(text, {"P(f)": 0})
+    text = """
+    predicate A; form A ~ generic; observe A; predicate C: point; rule A -> C
+    form C ~ mixture { background: uniform([0, 0], [2, 2]); A: uniform([0, 0], [3, 2]) }
+    """
+    check(text, {"P(distance(C, [1, 1]) < 1)": np.pi / 4 / 3 + np.pi / 6 * 2 / 3})
+
+
+UNITS = "param a ~ uniform(0, 1); param b ~ uniform(0, 1); param c ~ uniform(0, 1)"
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("P(a + b + c < 1.3)", (1.3**3 - 3 * 0.3**3) / 6),
+        ("mean(max(exp(a), exp(b)))", 2),
+        ("mean(max(a, b) | a > 0.5, b > 0.5)", 5 / 6),
+        ("P(a < c and b < c and c < 0.9 and 0.2 < a)", (0.9**3 - 0.2**3) / 3 - 0.1 * (0.81 - 0.04)),
+    ],
+)
+def test_corners_among_several_reals_are_cut_out(query, expected):
+    (answer,) = answers(UNITS, query)
+    assert (answer.method, answer.value) == ("exact", pytest.approx(expected, abs=1e-11))
+
+
+def test_a_corner_that_cant_be_cut_out_isnt_called_exact():
+    (answer,) = answers(UNITS, "mean(max(a ^ 2, b ^ 2))")
+    assert answer.value == pytest.approx(0.5, abs=1e-9 + 4 * answer.error)

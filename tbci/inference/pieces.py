@@ -39,8 +39,8 @@ def _factorised(term: Term) -> list[tuple[Expr, Expr]] | None:
         parts = () if value is None else args_of(value, ops.and_) or args_of(value, ops.mul)
         if parts and all(bounds(part)[0] >= 0 for part in parts):
             return [(1.0, ops.log(part)) for part in parts]
-    if op is ops.sub and args[0] == 0 and args_of(args[1], ops.log_add):
-        return [(-1.0, args[1])]  # a point's y divides by its x's density
+    if op is ops.sub and args[0] == 0 and (total := args_of(args[1], ops.log_divisor)):
+        return [(-1.0, total[0])]  # a point's y divides by its x's density
     return op.spelt_out(args) if isinstance(op, Patterned) else None
 
 
@@ -68,7 +68,7 @@ def _added(counts: list[Expr]) -> Expr:
 
 def powers(counts: Mapping[Expr, Expr]) -> list[Expr]:
     """Each factor, to the power of its count."""
-    return [ops.scale(count, factor) for factor, count in counts.items()]
+    return [ops.scale(n, ops.log_divisor(f) if bounds(n)[0] < 0 else f) for f, n in counts.items()]
 
 
 def in_pieces(factors: Iterable[Expr]) -> list[Expr]:

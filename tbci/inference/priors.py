@@ -46,9 +46,8 @@ def drawable(joint: Joint) -> Joint:
 
 def draw_value(prior: Distribution, known: dict[Term, Any], noise: Array) -> Array:
     if not isinstance(prior, Finite):
-        return np.asarray(
-            evaluate(prior.quantile(_NOISE), {**_leaves_of(prior, known), _NOISE: noise})
-        )
+        value = evaluate(prior.quantile(_NOISE), {**_leaves_of(prior, known), _NOISE: noise})
+        return np.asarray(value + np.zeros(noise.shape))
     value, reached = np.zeros(noise.shape), 0.0
     for log_p in prior.params[:-1]:
         reached = reached + np.exp(evaluate(log_p, known))

@@ -39,7 +39,7 @@ _MOST_REMEMBERED = 500_000
 _ALWAYS_TRIED = 3000
 _FIRST_REACH = 10.0
 _NEGLIGIBLE = 1e-20
-_held = Op("held", np.clip)
+_confined = Op("confined", np.clip)
 
 
 def log_total(joint: Joint) -> Expr:
@@ -73,7 +73,7 @@ def confining(
     def expect(x: Expr) -> Array:
         return np.asarray(ops.ratio_of_logs(weigh([*factors, ops.log(x)])[:1], whole))
 
-    inside = Substitution({var: _held(var, *_bulk(var, expect)) for var in reals})
+    inside = Substitution({var: _confined(var, *_bulk(var, expect)) for var in reals})
     return Substitution({term: inside(term) for term in totals})
 
 

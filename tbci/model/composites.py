@@ -68,7 +68,7 @@ class Truncated(Distribution):
         return ops.clip(value, *self.support())
 
 
-_clip = Op("clip", np.clip)
+_clip = Op("clip", np.clip, has_corners=True)
 _exceeds = Op("exceeds", lambda a, b: np.greater(a, b) * 1.0, None, ops.UNIT)
 _log_share = Op("log share", lambda part, whole: np.where(part > -INF, part - whole, -INF))
 

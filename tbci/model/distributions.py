@@ -165,7 +165,7 @@ def log_shared_noise(distributions: Sequence[Finite], values: Sequence[Expr]) ->
         thresholds = distribution.thresholds()
         low = ops.maximum(low, ops.select(value, *thresholds[:-1]))
         high = ops.minimum(high, ops.select(value, *thresholds[1:]))
-    return log(where(ops.less(low, high), sub(high, low), 0.0))
+    return log(where(ops.less(low, high), ops.unsigned(sub(high, low)), 0.0))
 
 
 class Among(Distribution):

@@ -115,9 +115,11 @@ power = Op(
     lambda base, exponent: base if exponent == 1 else None,
     lambda base, by: (0.0, INF) if base[0] >= 0 or by == (2.0, 2.0) else ANYTHING,
 )
-absolute = Op("abs", np.abs, None, lambda x: (max(x[0], -x[1], 0.0), max(-x[0], x[1])))
+absolute = Op(
+    "abs", np.abs, None, lambda x: (max(x[0], -x[1], 0.0), max(-x[0], x[1])), has_corners=True
+)
 sqrt = Op("sqrt", np.sqrt, None, lambda x: (np.sqrt(max(x[0], 0.0)), np.sqrt(x[1])))
-floor = Op("floor", np.floor, None, _monotone(np.floor))
+floor = Op("floor", np.floor, None, _monotone(np.floor), has_corners=True)
 
 
 def neg(value: Expr) -> Expr:
@@ -135,12 +137,14 @@ minimum = Op(
     np.minimum,
     lambda a, b: _simplify_extreme(a, b, 0),
     lambda a, b: (min(a[0], b[0]), min(a[1], b[1])),
+    has_corners=True,
 )
 maximum = Op(
     "max",
     np.maximum,
     lambda a, b: _simplify_extreme(a, b, 1),
     lambda a, b: (max(a[0], b[0]), max(a[1], b[1])),
+    has_corners=True,
 )
 
 
@@ -219,6 +223,12 @@ unrounded = Op("unrounded", lambda p: np.clip(p, 0.0, 1.0), None, UNIT)
 """a probability, which only rounding can put out of range"""
 unsigned = Op("unsigned", lambda x: np.maximum(x, 0.0), None, (0.0, INF))
 """a number that is below 0 only where it has no weight"""
+held = Op("held", np.clip, None, lambda _, low, high: (low[0], high[1]))
+"""a number that is outside two bounds only where it has no weight"""
+
+
+log_divisor = Op("log divisor", lambda log_p: np.where(log_p > -INF, log_p, 0.0))
+"""the log of a total to divide by, which does no harm where it and its parts are all 0"""
 
 
 def ratio_of_logs(top: Any, bottom: Any) -> Any:
@@ -311,6 +321,9 @@ def _equal(left: Any, right: Any) -> Any:
 def _simplify_less(left: Expr, right: Expr) -> Expr | None:
     if not isinstance(left, Term) and not isinstance(right, Term):
         return None
+    for rising in exp, logistic:  # what is inside may be linear, and so easy to integrate across
+        if args_of(left, rising) and args_of(right, rising):
+            return less(*args_of(left, rising), *args_of(right, rising))
     (left_low, left_high), (right_low, right_high) = bounds(left), bounds(right)
     return 1.0 if _less(left_high, right_low) else 0.0 if left_low >= right_high else None
 
@@ -329,7 +342,7 @@ not_: Op = Op("not", lambda x: 1.0 - x, _simplify_not, UNIT)
 and_: Op = Op("and", _folding(operator.mul), lambda *a: _simplify_connective(and_, a, 1.0), UNIT)
 or_: Op = Op("or", _folding(np.maximum), lambda *a: _simplify_connective(or_, a, 0.0), UNIT)
 equal: Op = Op("equal", _equal, _simplify_equal, UNIT)
-less = Op("less", _less, _simplify_less, UNIT)
+less: Op = Op("less", _less, _simplify_less, UNIT, has_corners=True)
 where = Op("where", np.where, _simplify_where, lambda _, then, otherwise: _hull(then, otherwise))
 
 

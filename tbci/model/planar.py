@@ -33,7 +33,9 @@ def as_planar(law: Distribution) -> Planar:
 
     def second(x: Expr) -> Distribution:
         shares = [add(w, part.first.log_prob(x)) for w, part in zip(logs, parts, strict=True)]
-        return Mixture(shares, [part.second(x) for part in parts], ops.log_add(*shares))
+        return Mixture(
+            shares, [part.second(x) for part in parts], ops.log_divisor(ops.log_add(*shares))
+        )
 
     return Planar(first, second)
 

@@ -51,9 +51,12 @@ class Op:
         bounds: Callable[..., Interval] | Interval = ANYTHING,
         *,
         holds_data: bool = False,
+        has_corners: bool = False,
     ) -> None:
         """The terms of an op that `holds_data` aren't remembered, so that the data can be freed."""
         self.holds_data = holds_data
+        self.has_corners = has_corners
+        """Whether it jumps or bends sharply, which an integral has to allow for."""
         self.name = name
         self.compute = compute
         self.simplify = simplify

@@ -30,7 +30,13 @@ def _simplify_tick(time: Expr, resolution: Expr) -> Expr | None:
     return read if on_grid and factors == (resolution, read) else None
 
 
-tick_of = Op("tick", _tick, _simplify_tick, lambda t, r: (_tick(t[0], r[0]), _tick(t[1], r[0])))
+tick_of = Op(
+    "tick",
+    _tick,
+    _simplify_tick,
+    lambda t, r: (_tick(t[0], r[0]), _tick(t[1], r[0])),
+    has_corners=True,
+)
 """The tick that a time falls in. 0.3 on a grid of 0.1 is tick 3, whatever floating point says."""
 
 

@@ -6,7 +6,7 @@ A comparison such as `w > 0.3` gives pieces that a new finite variable chooses a
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -27,7 +27,7 @@ from tbci.model import ops
 from tbci.model.algebra import line_in
 from tbci.model.distributions import Distribution, free_variable
 from tbci.model.families import Uniform
-from tbci.model.ops import INF, log, sub, where
+from tbci.model.ops import INF, add, log, sub, where
 from tbci.model.terms import (
     Expr,
     Op,
@@ -37,11 +37,17 @@ from tbci.model.terms import (
     age,
     args_of,
     bounds,
+    leaves,
     subterms,
     variables,
 )
 
 _MOST_CUTS = 40
+_MOST_RANKED = 6
+"""Cuts of one variable whose order is unknown. Each pair of them is one more comparison."""
+_FARTHEST = 1e12
+"""Where a chart stops."""
+_within_reach = Op("within reach", lambda x: np.clip(x, -_FARTHEST, _FARTHEST))
 # These compare without `less`, so that a cut's own arithmetic is not cut in its turn.
 _rising = Op("rising", lambda slope: (slope > 0) * 1.0, None, ops.UNIT)
 _crossing = Op(
@@ -103,6 +109,8 @@ def _cuts(joint: Joint, cases: int) -> Iterator[tuple[Var, Cut]]:
     for term in sorted(subterms(terms), key=age):
         if term.op is ops.less and inner.isdisjoint(term.leaves):
             gap = sub(*term.args)
+            if any(part.op in (ops.held, ops.unsigned) for part in subterms([gap])):
+                continue  # it is linear only where it has weight, so its slope can't be read
             linear = [var for var in _continuous(term) if degrees.of(gap).get(var) == 1]
             if linear and not _feeds(linear[-1], _continuous(term), joint):
                 at_zero, slope = Substitution({linear[-1]: 0.0})(gap), _slope(gap, linear[-1])
@@ -133,16 +141,41 @@ def _feeds(var: Var, others: list[Var], joint: Joint) -> bool:
     return False
 
 
+def _ranks(points: Sequence[Expr]) -> list[Expr]:
+    """How many of the points lie before each."""
+    before: list[list[Expr]] = [[] for _ in points]
+    for (first, a), (second, b) in combinations(enumerate(points), 2):
+        before[first].append(is_swapped := ops.less(b, a))
+        before[second].append(ops.not_(is_swapped))
+    return [add(*each) for each in before]
+
+
+def _ends(points: Sequence[Expr], ranks: Sequence[Expr], low: Expr, high: Expr) -> list[Expr]:
+    """The points in order, within a range. Their own corners are comparisons, to be cut next."""
+    inside = []
+    for point in points:
+        value = point if np.isfinite(bounds(point)).all() else _within_reach(point)
+        value = value if high == INF else where(ops.less(high, point), high, value)
+        inside.append(value if low == -INF else where(ops.less(point, low), low, value))
+    ends = [low]
+    for place in range(len(points)):
+        end = add(
+            *[where(ops.equal(r, float(place)), x, 0.0) for r, x in zip(ranks, inside, strict=True)]
+        )
+        ends.append(ops.held(end, ends[-1], high) if leaves(end) else end)
+    return [*ends, high]
+
+
 def _pieces(var: Var, measure: Flat, cuts: list[Cut]) -> tuple[Var, Var, Chart, dict[Term, Expr]]:
     low, high = measure.support()
-    fixed = sorted({cut.at for cut in cuts if not isinstance(cut.at, Term)})
-    points: Sequence[Expr] = fixed or [cuts[0].at]
-    # An infinite end is brought in to where the chart would stop anyway.
-    ends = [
-        low,
-        *[ops.clip(p, ops.maximum(low, -1e12), ops.minimum(high, 1e12)) for p in points],
-        high,
-    ]
+    points = list(dict.fromkeys(cut.at for cut in cuts))
+    fixed = sorted(point for point in points if not isinstance(point, Term))
+    if len(fixed) < len(points) <= _MOST_RANKED:
+        ranks = _ranks(points)
+    else:
+        points = [*fixed] or points[:1]
+        ranks = list(map(float, range(len(points))))
+    ends = _ends(points, ranks, low, high)
     piece, unit = free_variable(f"piece of {var.name}", len(points) + 1), unit_variable(var.name)
     is_line = (low, high) == (-INF, INF) and not isinstance(measure, Gentle)
     charts = [
@@ -153,7 +186,7 @@ def _pieces(var: Var, measure: Flat, cuts: list[Cut]) -> tuple[Var, Var, Chart, 
     truths: dict[Term, Expr] = {}
     for cut in cuts:
         if cut.at in points:
-            below = ops.less(piece, points.index(cut.at) + 0.5)
+            below = ops.less(piece, add(ranks[points.index(cut.at)], 0.5))
             truths[cut.comparison] = ops.equal(below, cut.true_below)
     return piece, unit, whole, truths
 
@@ -199,6 +232,9 @@ def cut_at_comparisons(joint: Joint, cases: int, evenly: bool = False) -> Charte
             break
         var = max((var for var, _ in found), key=age)
         cuts = [cut for owner, cut in found if owner is var]
+        if certain := dict(_beyond_range(cuts, state.joint.priors[var])):
+            state = state.substituted(certain)
+            continue
         measure = state.flatten(var)
         measure = Gentle(*measure.params) if evenly else measure
         piece, unit, whole, truths = _pieces(var, measure, cuts)
@@ -206,6 +242,14 @@ def cut_at_comparisons(joint: Joint, cases: int, evenly: bool = False) -> Charte
         state.measure.append(whole.log_slope)
         state = state.substituted(truths).substituted(whole.replacing(var))
     return state
+
+
+def _beyond_range(cuts: list[Cut], prior: Distribution) -> Iterator[tuple[Term, Expr]]:
+    """The comparisons that have one outcome all through a variable's range, each with that."""
+    low, high = prior.interval()
+    for comparison, at, true_below in cuts:
+        if not isinstance(at, Term) and not low < at < high:
+            yield comparison, true_below if at >= high else ops.not_(true_below)
 
 
 def _has_rule(prior: Distribution) -> bool:

@@ -78,6 +78,8 @@ class Degrees:
             return {term: 1.0}
         if op in (ops.add, ops.sub, ops.unsigned):
             return _highest(map(self.of, args))
+        if op is ops.held:
+            return self.of(args[0])
         if op is ops.where or op is ops.select:
             return _highest([self.of(args[0]), *map(self.of, args[1:])])
         if op is ops.mul:

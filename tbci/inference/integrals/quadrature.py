@@ -72,6 +72,10 @@ class Panels(NamedTuple):
         starts, widths = self.edges[:-1, None], np.diff(self.edges)[:, None]
         return Rule((starts + widths * nodes).ravel(), (np.log(widths) + log_weights).ravel())
 
+    def halved(self, which: Array | slice = slice(None)) -> Panels:
+        middles = (self.edges[:-1] + self.edges[1:]) / 2
+        return Panels(np.sort(np.concatenate([self.edges, middles[which]])))
+
     def refined(self, log_masses: Array, noise: float) -> Panels | None:
         """Finer panels, or None if these will do. The posterior is by node and case.
 
@@ -90,11 +94,8 @@ class Panels(NamedTuple):
         error[1:] = np.maximum(error[1:], step * widths[1:] / 200)
         error[:-1] = np.maximum(error[:-1], step * widths[:-1] / 200)
         split = (error > max(_TOLERANCE, 30 * noise**1.5)).any(1) | self._may_hide_peak(log_masses)
-        if not (split := split & (widths[:, 0] > _NARROWEST)).any():
-            return None
-        return Panels(
-            np.sort(np.concatenate([self.edges, (self.edges[:-1] + widths[:, 0] / 2)[split]]))
-        )
+        split &= widths[:, 0] > _NARROWEST
+        return self.halved(split) if split.any() else None
 
     def poles(self, log_masses: Array) -> tuple[Array, Array]:
         """By case: whether the narrowest panels hold much mass, and whether it has no limit.

@@ -36,6 +36,8 @@ _AT_HAND, _FRESH_COST = 4e7, 6
 """Past this many elements held, each new one takes as long to get as several take to sum."""
 _ROUNDING = 1e-15
 _MOST_NOISE = 1e-6
+_SETTLED = 2e-9
+"""Halving the panels quarters the error at a corner, so it is then a third of the change."""
 
 
 def by_case(tensor: Tensor, cases: int) -> Array:
@@ -77,6 +79,13 @@ class Discretised:
         sizes = [bounds(count)[1] for count in counts if leaves(count) <= {CASE}]
         sizes += [sum(beta_shapes(prior) or ()) for prior in self.joint.priors.values()]
         return _ROUNDING * max(size for size in sizes if size < np.inf)
+
+    @cached_property
+    def has_slanting_corner(self) -> bool:
+        """One that no cut removed. Each variable's own posterior is smooth, and doesn't show it."""
+        adaptive = set(self.adaptive)
+        terms = subterms(self.factors) if len(adaptive) > 1 else ()
+        return any(term.op.has_corners and len(adaptive & term.leaves) > 1 for term in terms)
 
     def _rule(self, var: Var, panels: Panels | None) -> Rule:
         prior = self.joint.priors[var]
@@ -164,12 +173,26 @@ class Eliminated(Plan):
             self._prepare(2)
         self._refine([])
         total = by_case(self._solved.total, self._cases)
+        if self._problem.has_slanting_corner:
+            total = self._confirmed(total)
         for var in self._problem.adaptive:
             unresolved, infinite = self._panels[var].poles(self._masses(var, None))
             if (unresolved & ~infinite).any():
                 raise TooCostly(np.inf)
             total = np.where(infinite, np.inf, total)
         return total
+
+    def _confirmed(self, total: Array) -> Array:
+        """Halves every panel until the total settles, unless that would plainly take too long."""
+        halvings = 1.0
+        while self._sum.cost * 2 ** (len(self._panels) * halvings) <= self._most_refining:
+            self._prepare({var: panels.halved() for var, panels in self._panels.items()})
+            before, total = total, by_case(self._solved.total, self._cases)
+            change = np.abs(np.where(np.isfinite(total), total - before, 0.0)).max()
+            if change < max(_SETTLED, 100 * self._problem.noise):
+                return total
+            halvings = max(np.log2(min(change, 1.0) / _SETTLED) / 2, 1.0)
+        raise TooCostly(np.inf)
 
     def _refine(self, finite: Iterable[Var]) -> None:
         """Makes the grid fine enough for the total, or for each value of some finite variables.
