@@ -224,7 +224,9 @@ def test_credible_bounds_of_an_effect_that_may_be_absent():
     """With no data, the effect is 0 half the time, and otherwise a product of two uniforms."""
     effect = "P(Expressed(g) | do(Injected(c))) - P(Expressed(g) | do(not Injected(c)))"
     theory = tbci.compile("use contingency\nentities Chemical: c\nentities Gene: g")
-    low, high = (float(theory.query(f"quantile({effect}, {q})")) for q in (0.05, 0.95))
+    low, high = (
+        float(theory.query(f"quantile({effect}, {q})", method="exact")) for q in (0.05, 0.95)
+    )
     assert low == 0
     assert 0.5 + 0.5 * high * (1 - log(high)) == pytest.approx(0.95, abs=1e-8)
 

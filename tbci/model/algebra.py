@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from tbci.model import ops
@@ -22,11 +22,12 @@ def linear_places(term: Term, among: Collection[Leaf]) -> Sequence[int] | None:
     return varying if (op is mul and len(varying) == 1) or (op is div and varying == [0]) else None
 
 
-class _Slopes:
+class Slopes:
     """The coefficient of one variable in each term. None where the term isn't linear in it."""
 
-    def __init__(self, var: Leaf) -> None:
-        self._var = var
+    def __init__(self, var: Leaf, otherwise: Callable[[Term], Expr] | None = None) -> None:
+        """`otherwise` gives the slope of a part that is known to be linear, but not plainly."""
+        self._var, self._otherwise = var, otherwise
         self._known: dict[Term, Expr | None] = {var: 1.0}
 
     def __call__(self, expr: Expr) -> Expr | None:
@@ -39,7 +40,7 @@ class _Slopes:
     def _of(self, term: Term) -> Expr | None:
         op, args = term.op, term.args
         if (linear := linear_places(term, [self._var])) is None:
-            return None
+            return self._otherwise(term) if self._otherwise else None
         slopes = [self(arg) if place in linear else arg for place, arg in enumerate(args)]
         known = [slope for slope in slopes if slope is not None]
         return op(*known) if len(known) == len(args) else None
@@ -54,7 +55,7 @@ def line_in(expr: Expr, among: Collection[Leaf]) -> Line | None:
     """None unless the term is linear in all the variables at once."""
     slopes: dict[Leaf, Expr] = {}
     for var in [var for var in among if var in leaves(expr)]:
-        if (slope := _Slopes(var)(expr)) is None or not leaves(slope).isdisjoint(among):
+        if (slope := Slopes(var)(expr)) is None or not leaves(slope).isdisjoint(among):
             return None
         slopes[var] = slope
     return Line(Substitution(dict.fromkeys(slopes, 0.0))(expr), slopes)

@@ -24,7 +24,7 @@ from tbci.inference.integrals.degrees import Degrees
 from tbci.inference.joint import Joint, beta_shapes
 from tbci.inference.sums.grid import TooCostly
 from tbci.model import ops
-from tbci.model.algebra import line_in
+from tbci.model.algebra import Slopes
 from tbci.model.distributions import Distribution, free_variable
 from tbci.model.families import Uniform
 from tbci.model.ops import INF, add, log, sub, where
@@ -124,9 +124,11 @@ def _cuts(joint: Joint, cases: int) -> Iterator[tuple[Var, Cut]]:
 
 def _slope(gap: Expr, var: Var) -> Expr:
     """The coefficient of a variable, without the rest of the term where that plainly cancels."""
-    if line := line_in(gap, [var]):
-        return line.slopes[var]
-    return _change(*[Substitution({var: x})(gap) for x in (1.0, 0.0)])
+
+    def by_difference(part: Term) -> Expr:
+        return _change(*[Substitution({var: x})(part) for x in (1.0, 0.0)])
+
+    return Slopes(var, by_difference)(gap) or 0.0
 
 
 def _feeds(var: Var, others: list[Var], joint: Joint) -> bool:
