@@ -222,7 +222,6 @@ def test_eight_of_the_25_acyclic_graphs_hold_an_edge():
 def test_random_cases_have_varied_answers(family):
     found = []
     for seed in range(10):
-        case = oracle.random_case(random.Random(seed), family)
-        assert len(case.expected()) == case.text.count("query ") * max(1, len(case.conditions))
+        case = oracle.random_case(random.Random(seed), family, effort=0.25)
         found += case.expected()
     assert len(set(found) - {0, 1, None}) > len(found) / 2

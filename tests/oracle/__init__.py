@@ -1,4 +1,4 @@
-"""Random theories, and their answers by brute force. Nothing here imports tbci.
+"""Random theories, and their answers by brute force. Only `trying` imports tbci.
 
 Each piece of a theory has a `text` and a meaning, written side by side.
 
@@ -7,10 +7,15 @@ Each piece of a theory has a `text` and a meaning, written side by side.
     prior     declarations, rules and the hypotheses that they draw
     forms     how an atom depends on its causes
     trials    one trial's noise, and the worlds that share it
+    amounts   counts and times
+    densities points and reals
     urn       the probability of draws from `generic` tables
     queries   the posterior, and what can be asked of it
     case      a whole theory with its data and queries
     random_*  the generator
+
+`wildcards` and `best_fit` add `P(*)` and `estimate mle`. `simulation` and `plane` estimate what
+can't be listed. `disguises` and `tables` write a case in other ways.
 """
 
 from .random_cases import FAMILIES, random_case

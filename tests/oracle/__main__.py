@@ -43,7 +43,8 @@ def main(count, first, family, seconds, show):
             signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         outcomes[name].update({outcome: 1, "seconds": time.process_time() - start})
         if outcome != "right":
-            shown = [trial.text, *trial.tables.values()] if show else []
+            written = trial.written
+            shown = [written.text, *written.files.values(), *written.overrides] if show else []
             click.echo("\n".join([f"--family {name} --first {seed}: {outcome}", *faults, *shown]))
     for name, counts in outcomes.items():
         click.echo(f"{name}: " + ", ".join(f"{n:.0f} {what}" for what, n in sorted(counts.items())))

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .forms import Entry, InverseCdf, block
+from .forms import InverseCdf, block
 from .prior import Finite
-from .terms import Constant, number
+from .terms import Constant, number, where_text
 
 NEVER = Constant("never", math.inf)
 NEGLIGIBLE = 1e-14
@@ -89,20 +89,20 @@ def exponential_time(rate, resolution):
 @dataclass
 class Mixture:
     background: Finite
-    components: list  # of (cause, distribution)
+    components: list  # of (cause, its `where` or None, distribution)
 
     @property
     def text(self):
-        lines = [f"{cause.text}: {law.text}" for cause, law in self.components]
+        lines = [f"{c.text}{where_text(test)}: {law.text}" for c, test, law in self.components]
         return block("mixture", [f"background: {self.background.text}", *lines])
 
     def mechanism(self, atom, scope):
         def options(outer):
             acting = [
                 law.options(inner)
-                for cause, law in self.components
+                for cause, where, law in self.components
                 for inner in outer.bindings(cause.variables)
-                if cause.evaluate(inner)
+                if cause.evaluate(inner) and (not where or where.evaluate(inner))
             ] or [self.background.options(outer)]
             return merged((value, mass / len(acting)) for law in acting for value, mass in law)
 
@@ -138,14 +138,14 @@ class Arrivals(NamedTuple):
 @dataclass
 class FirstArrival:
     rate: Any  # of the background, or None
-    entries: list  # of (cause, strength, delay); a delay is None, a term or a distribution
+    entries: list  # of (Entry, delay); a delay is None, a term or a distribution
     resolution: Fraction
 
     @property
     def text(self):
         lines = [f"background: {self.rate}"] if self.rate else []
-        for cause, strength, delay in self.entries:
-            lines.append(f"{cause.text}: {strength.text}{f' after {delay.text}' if delay else ''}")
+        for entry, delay in self.entries:
+            lines.append(entry.line(False) + (f" after {delay.text}" if delay else ""))
         return block("first_arrival", lines)
 
     def mechanism(self, atom, scope):
@@ -153,11 +153,11 @@ class FirstArrival:
         if self.rate:
             waits = exponential_time(self.rate, self.resolution).options(scope)
             attempts.append(TimedAttempt(None, 1, waits))
-        for cause, strength, delay in self.entries:
+        for entry, delay in self.entries:
             if isinstance(delay, Finite):
                 delays = delay.options(scope)
             else:
                 delays = [(on_grid((delay or number(0)).evaluate(scope), self.resolution), 1.0)]
-            found = Entry([(cause, True)], strength).strengths(atom, scope)
+            found = entry.strengths(atom, scope)
             attempts += [TimedAttempt(ground, w, delays) for ((ground, _),), w in found.items()]
         return Arrivals(attempts)

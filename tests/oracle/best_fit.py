@@ -21,7 +21,7 @@ class BestFit(Case):
         # The prior that these compare with, and the trials that they leave out, have no best fit.
         queries = [q for q in case.queries if q.after is None and "support" not in q.text]
         fitted = cls(case.statements, case.observations, queries, case.settings, tolerance=2e-4)
-        fitted.givens = case.givens
+        fitted.atoms, fitted.entities = case.atoms, case.entities
         fitted.ranges = {p: span for p, span in ranges.items() if p not in dict(case.settings)}
         if not fitted.ranges or "require" in case.text or "prefer" in case.text:
             raise Unsuitable("there is nothing to fit, or the bounds aren't a box")
@@ -54,4 +54,4 @@ class BestFit(Case):
         if np.ptp([fit.x for fit in fits], axis=0).max() > 1e-6:
             raise Unsuitable("the maximisers may disagree")
         best = self.learner(fits[0].x.round(7).tolist(), budget)
-        self.answers = [query.answer(best) for query in self.queries]
+        self.answers = [(query, query.answers(best)) for query in self.queries]

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from .forms import block
 from .queries import Budget, Learner
+from .wildcards import Wildcard
 
 
 def set_lines(settings):
@@ -16,11 +17,22 @@ class Condition:
     constraints: list = field(default_factory=list)
     settings: list = field(default_factory=list)
     observations: list = field(default_factory=list)
+    queries: list = field(default_factory=list)
+    newcomers: list = field(default_factory=list)  # `entities` statements
 
     @property
     def text(self):
-        statements = [statement.text for statement in self.constraints + self.observations]
-        return block(f'condition "{self.name}"', set_lines(self.settings) + statements)
+        parts = self.newcomers + self.constraints + self.observations + self.queries
+        return block(f'condition "{self.name}"', set_lines(self.settings) + [p.text for p in parts])
+
+    def after(self, shared):
+        """The shared statements and its own, with each new entity straight after its fellows."""
+        statements = shared + self.constraints
+        for new in self.newcomers:
+            opening = new.text.partition(":")[0] + ":"
+            last = max(place for place, s in enumerate(statements) if s.text.startswith(opening))
+            statements.insert(last + 1, new)
+        return statements
 
 
 @dataclass
@@ -30,9 +42,12 @@ class Case:
     queries: list
     settings: list = field(default_factory=list)  # of (param, constant)
     conditions: list = field(default_factory=list)
-    answers: list | None = None
+    answers: list | None = None  # of (query, its values), by condition and then by query
     zeros: list = field(default_factory=list)  # queries that come to 0 in any theory, if defined
-    givens: list = field(default_factory=list)
+    wildcard: Wildcard | None = None
+    wildcard_answers: list = field(default_factory=list)  # by condition
+    atoms: list = field(default_factory=list)  # those of named entities
+    entities: dict = field(default_factory=dict)  # by named type
     tolerance: float = 1e-8
 
     @property
@@ -46,16 +61,18 @@ class Case:
         """The answers by condition, then by query; None where undefined."""
         if self.answers is None:
             self.solve(Budget())
-        return list(self.answers)
+        return [value for _, values in self.answers for value in values]
 
     def solve(self, budget):
         answers = []
         for condition in self.conditions or [Condition()]:
             learner = Learner(
-                self.statements + condition.constraints,
+                condition.after(self.statements),
                 self.settings + condition.settings,
                 self.observations + condition.observations,
                 budget,
             )
-            answers += [query.answer(learner) for query in self.queries]
+            answers += [(q, q.answers(learner)) for q in self.queries + condition.queries]
+            if self.wildcard:
+                self.wildcard_answers.append(self.wildcard.answers(learner))
         self.answers = answers

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from .prior import Finite
-from .terms import Call, commas
+from .terms import Call, commas, where_text
 from .urn import Table
 
 
@@ -40,7 +40,7 @@ class Entry:
 
     def line(self, says_prevents):
         cause = " and ".join(f"{'not ' * (not sign)}{atom.text}" for atom, sign in self.literals)
-        where = f" where {self.where.text}" if self.where else ""
+        where = where_text(self.where)
         return f"{cause}{where}: {'prevents ' * says_prevents}{self.strength.text}"
 
     def strengths(self, effect, scope):

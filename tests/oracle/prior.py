@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .runs import Unsuitable
-from .terms import Call, Scope, commas, number
+from .terms import Call, Scope, commas, number, where_text
 
 # Exact for polynomials up to degree 39, and the few trials of a case seldom make one of half that.
 GAUSS_NODES, GAUSS_WEIGHTS = np.polynomial.legendre.leggauss(20)
@@ -90,6 +90,16 @@ def choice(values, weights=None):
         return [(v.value, mass / sum(masses)) for v, mass in zip(values, masses, strict=True)]
 
     return Finite(f"choice({text})", options)
+
+
+def one_of(type_name):
+    """One of a type's entities, or of a range's whole numbers."""
+
+    def options(scope):
+        members = scope.members(type_name)
+        return [(member, 1 / len(members)) for member in members]
+
+    return Finite(f"choice(Each for Each in {type_name})", options)
 
 
 def gauss_nodes(hypothesis, low, high, cuts):
@@ -184,7 +194,7 @@ def entities_of_random_subtype(names, type_name, subtype):
     return naming, Statement("", check)
 
 
-def random_subtypes(parent, chances, last):
+def random_subtypes(parent, chances, last, states_last=False):
     def draw(hypothesis):
         options = [(name, chance.evaluate(hypothesis.scope)) for name, chance in chances.items()]
         options.append((last, 1 - sum(chance for _, chance in options)))
@@ -192,7 +202,8 @@ def random_subtypes(parent, chances, last):
             hypothesis.members[hypothesis.run.choose(options)].append(member)
 
     listed = "".join(f"{name}({chance.text}) | " for name, chance in chances.items())
-    return Statement(f"type {parent} = {listed}{last}", draw)
+    rest = f"({1 - sum(chance.value for chance in chances.values()):g})" if states_last else ""
+    return Statement(f"type {parent} = {listed}{last}{rest}", draw)
 
 
 def hidden_type(name, count):
@@ -213,7 +224,7 @@ class Rule:
     @property
     def text(self):
         text = f"rule {self.cause.text} -> {self.effect.text}"
-        text += f" where {self.where.text}" if self.where else ""
+        text += where_text(self.where)
         text += f" with probability {self.chance.text}" if self.chance else ""
         return text + (f" per {', '.join(self.per)}" if self.per else "")
 

@@ -1,14 +1,15 @@
 """The posterior, as a sum over every hypothesis and every run of every trial."""
 
+import itertools
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from .prior import Hypothesis
 from .runs import Unsuitable, every_run, possible
-from .terms import TRUE, Term, assigned
+from .terms import FALSE, TRUE, Scope, Term, assigned, has_value, ranges_text
 from .trials import NOTHING, Trial
 from .urn import probability_of_draws
 
@@ -63,6 +64,19 @@ class Learner:
             raise Unsuitable("the requirements leave no hypothesis")
         self.known_completions = {}
 
+    def members(self, type_name):
+        """Of a named type, or of a range, which may end at `trials`."""
+        return self.prior[0][1].scope.members(type_name.replace("trials", str(len(self.trials))))
+
+    def atoms(self, predicates):
+        """Those whose entities are all named."""
+        return [
+            predicate(*entities)
+            for predicate in predicates
+            for entities in itertools.product(*map(self.members, predicate.types))
+            if not any("#" in entity for entity in entities)
+        ]
+
     def completions(self, hypothesis, data):
         """{draws from generic tables: the probability of all else} over runs that give the data."""
         if not data:
@@ -109,32 +123,60 @@ class Occasion(NamedTuple):
     learner: Learner
     on: int | None
     after: int | None
+    bound: tuple = ()  # of (variable of a loop, value)
+
+    def with_loops_bound(self, target):
+        return Term("", lambda scope: target.evaluate(scope._replace(bound=dict(self.bound))))
 
     def posterior(self, target, conditions):
+        target = self.with_loops_bound(target)
         trials = self.learner.trials[: self.after]
         observed = trials.pop(self.on - 1) if self.on else NOTHING
         return self.learner.masses(target, conditions, (*self.learner.facts, *trials), observed)
 
+    def answer(self, question):
+        try:
+            return float(question.evaluate(self))
+        except Undefined:
+            return None
+
     def prior(self, target, conditions):
-        return self.learner.masses(target, conditions, ())
+        return self.learner.masses(self.with_loops_bound(target), conditions, ())
 
 
 class Query(NamedTuple):
     question: Any
-    on: int | None = None
-    after: int | None = None
+    on: int | str | None = None  # a number, or the variable of a loop
+    after: int | str | None = None
+    loops: dict | None = None  # variable: type or range
+    where: Any = None
+    rated: str = ""
 
     @property
     def text(self):
         on = f" on trial {self.on}" if self.on else ""
         after = "" if self.after is None else f" after trial {self.after}"
-        return f"query {self.question.text}{on}{after}"
+        loops = f" {ranges_text(self.loops, self.where)}" if self.loops else ""
+        rated = f" rated {self.rated}" if self.rated else ""
+        return f"query {self.question.text}{on}{after}{loops}{rated}"
 
-    def answer(self, learner):
-        try:
-            return float(self.question.evaluate(Occasion(learner, self.on, self.after)))
-        except Undefined:
-            return None
+    def answers(self, learner):
+        found, loops = [], self.loops or {}
+        for values in itertools.product(*map(learner.members, loops.values())):
+            bound = dict(zip(loops, values, strict=True))
+            if not self.where or self.where.evaluate(Scope(None, bound)):
+                on, after = (bound.get(trial, trial) for trial in (self.on, self.after))
+                occasion = Occasion(learner, on, after, tuple(bound.items()))
+                parts = getattr(self.question, "parts", [self.question])
+                found += [occasion.answer(part) for part in parts]
+        return found
+
+
+class Several(NamedTuple):
+    """A question with an answer for each of its parts."""
+
+    text: str
+    parts: list
 
 
 def total(masses):
@@ -160,6 +202,11 @@ def mean(target, conditions=NOTHING, name="mean"):
 
 def probability(target, conditions=NOTHING):
     return mean(target, conditions, "P")
+
+
+def each_value(atom, conditions):
+    parts = [probability(has_value(atom, value), conditions) for value in atom.symbol.values]
+    return Several(call_text("P", atom, conditions), parts)
 
 
 def sd(target, conditions=NOTHING):
@@ -212,14 +259,46 @@ def log_evidence():
     return Term("log_evidence()", evaluate)
 
 
+TRIALS = Term("trials", lambda occasion: len(occasion.learner.trials))
+
+
+def known_value(atom, trial):
+    if atom in (stated := dict(trial.stated)):
+        return stated[atom]
+    if any(atom.symbol.name in term.text for term in trial.seen if not term.literal):
+        raise Unsuitable("the language doesn't say if a proposition makes an atom known")
+    return FALSE if atom.symbol.given else None
+
+
+def chi_square(first, second):
+    def evaluate(occasion):
+        trials = occasion.learner.trials[: occasion.after]
+        pairs = [(known_value(first, trial), known_value(second, trial)) for trial in trials]
+        cells = Counter(pair for pair in pairs if None not in pair)
+        rows, columns = (Counter(pair[side] for pair in cells.elements()) for side in (0, 1))
+        statistic = 0
+        for row, column in itertools.product(first.symbol.values, second.symbol.values):
+            if not rows[row] or not columns[column]:
+                raise Undefined
+            expected = rows[row] * columns[column] / cells.total()
+            statistic += (cells[row, column] - expected) ** 2 / expected
+        return statistic
+
+    return Term(f"chi_square({first.text}, {second.text})", evaluate)
+
+
 def inner_probability(target, conditions=NOTHING, name="P"):
-    """A `P` or `mean` inside a query: a number about the hypothesis. Not for `generic`."""
+    """A `P`, `mean` or `sd` inside a query: a number about the hypothesis. Not for `generic`."""
 
     def evaluate(scope):
         runs = trial_runs(scope.hypothesis, NOTHING, conditions, target)
         agreeing = [(chance, outcome[0]) for chance, outcome in runs if outcome]
         if not agreeing:
             raise Unsuitable("an inner P whose conditions some hypothesis rules out")
-        return sum(chance * value for chance, value in agreeing) / sum(c for c, _ in agreeing)
+        mass = sum(chance for chance, _ in agreeing)
+        centre = sum(chance * value for chance, value in agreeing) / mass
+        if name == "sd":
+            return np.sqrt(sum(chance * (value - centre) ** 2 for chance, value in agreeing) / mass)
+        return centre
 
     return Term(call_text(name, target, conditions), evaluate)

@@ -28,10 +28,14 @@ def body(draft, head, causes, loop=()):
     return only
 
 
+def entry_condition(draft, cause):
+    return draft.condition(cause.variables) if draft.maybe(0.2) else None
+
+
 def mixture(draft, causes, law):
     """None unless the causes are true or false."""
     if causes and all(cause.symbol.values == BOOLEAN for cause in causes) and draft.maybe(0.5):
-        return amounts.Mixture(law(), [(cause, law()) for cause in causes])
+        return amounts.Mixture(law(), [(c, entry_condition(draft, c), law()) for c in causes])
     return None
 
 
@@ -82,7 +86,11 @@ def time_body(draft, head, causes, loop):
     resolution = head.symbol.resolution
     if all(cause.symbol.resolution for cause in causes) and (causes or draft.maybe(0.2)):
         has_background = not causes or draft.maybe(0.4 if loop else 0.15)
-        entries = [(c, strength(draft, head, c), delay(draft, resolution)) for c in causes]
+        entries = [
+            forms.Entry([(c, True)], strength(draft, head, c), where=entry_condition(draft, c))
+            for c in causes
+        ]
+        entries = [(entry, delay(draft, resolution)) for entry in entries]
         # A high rate keeps the list of its ticks short.
         return amounts.FirstArrival(int(3 / resolution) * has_background, entries, resolution)
     if mixed := mixture(draft, causes, lambda: time_law(draft, resolution)):

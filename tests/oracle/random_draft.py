@@ -4,7 +4,18 @@ import itertools
 import math
 
 from . import prior, terms
-from .terms import BOOLEAN, Predicate, Symbol, arithmetic, compare, conditional, entity, number
+from .densities import POINTS
+from .terms import (
+    BOOLEAN,
+    Predicate,
+    Symbol,
+    arithmetic,
+    compare,
+    conditional,
+    entity,
+    function,
+    number,
+)
 
 CHANCES = (0.1, 0.2, 0.25, 0.3, 0.4, 0.5, 0.7, 0.75, 0.8, 0.9)
 THRESHOLDS = (0.35, 0.6)
@@ -119,7 +130,8 @@ class Draft:
         else:
             chances = {first: self.chance()}
         self.subtypes[name] = [*chances, second]
-        declaration = prior.random_subtypes(name, chances, second)
+        states_last = len(chances) > 1 and self.maybe(0.5)
+        declaration = prior.random_subtypes(name, chances, second, states_last)
         if len(names) > 1 and self.maybe(0.2):
             subtype = self.rng.choice(self.subtypes[name])
             naming, check = prior.entities_of_random_subtype(names[:1], name, subtype)
@@ -131,9 +143,8 @@ class Draft:
     def note_subtype(self, type_name, subtype):
         self.note_switch(terms.is_a(self.entities[type_name][-1], subtype, self.maybe(0.2)))
         variable = self.fresh("V")
-        self.numbers.append(
-            terms.aggregate("count", terms.is_a(variable, subtype), {variable: type_name})
-        )
+        counted = terms.aggregate("count", terms.is_a(variable, subtype), {variable: type_name})
+        self.numbers.append(self.rng.choice([counted, terms.population(subtype)]))
 
     def note_switch(self, proposition):
         self.switches.append(proposition)
@@ -164,7 +175,7 @@ class Draft:
         """An expression between 0 and 1, which may use {variable: type}."""
         variables = variables or {}
         style = self.pick(
-            literal=4, param=8, shared=2, conditional=1.5, complement=0.7, product=0.5
+            literal=4, param=8, shared=2, conditional=1.5, complement=0.7, product=0.5, formula=1.2
         )
         shared = [
             param
@@ -183,7 +194,56 @@ class Draft:
             return arithmetic(self.chance(variables, continuous), "*", self.chance({}, continuous))
         if style == "param":
             return self.chance_param(dict(self.some(variables.items(), 0, 2)), continuous)
+        if style == "formula":
+            return self.formula_chance(variables)
         return self.literal_chance()
+
+    def formula_chance(self, variables):
+        """It has no continuous params, since it may have a kink."""
+        style = self.pick(function=4, series=1.5, whole=1.5, distance=2)
+        if style == "distance" and (distance := self.distance(variables)):
+            return function("exp", terms.minus(distance))
+        if style == "whole" and self.afford(3):
+            whole = self.param("whole", {}, [number(1), number(4)], prior=prior.one_of("2..4"))
+            self.note_param(whole, lambda call: compare(call, ">", number(2)))
+            return arithmetic(number(1), "/", whole)
+        inner = self.chance(variables, continuous=False)
+        if style == "series":
+            index = entity(self.fresh("K"))
+            term = arithmetic(inner, "/", arithmetic(number(2), "^", index))
+            where = compare(index, "!=", number(2)) if self.maybe(0.5) else None
+            return terms.aggregate("sum", term, {index.text: "1..3"}, where)
+        return self.rng.choice(
+            [
+                function("sqrt", inner),
+                function("log", arithmetic(number(1), "+", inner)),
+                function("abs", arithmetic(inner, "-", number(0.65))),
+                function("max", inner, number(0.3)),
+                function("product", inner, number(0.9), inner),
+                function("exp", terms.minus(arithmetic(inner, "^", number(2)))),
+            ]
+        )
+
+    def named(self, variables):
+        return [(k, v) for k, v in variables.items() if len(self.entities.get(v, ())) > 1]
+
+    def distance(self, variables):
+        """From a named entity's known position to another's, or to a landmark."""
+        if not (named := self.named(variables)):
+            return None
+        variable, type_name = self.rng.choice(named)
+        position = self.param("position", {variable: type_name}, POINTS).symbol
+        self.settings += [(call, self.rng.choice(POINTS)) for call in self.ground_calls(position)]
+        others = [position(k) for k, v in named if v == type_name and k != variable]
+        return function("distance", position(variable), self.rng.choice(others or POINTS))
+
+    def chosen_entity(self, type_name):
+        """A param that picks one of a named type's entities, or None if there's no room for it."""
+        if not self.afford(len(self.entities[type_name])):
+            return None
+        chosen = self.param("chosen", {}, (), prior=prior.one_of(type_name))
+        self.note_switch(compare(chosen, "=", entity(self.entities[type_name][0])))
+        return chosen
 
     def chance_param(self, indices, continuous):
         by_kind = {k: self.kinds[v](k) for k, v in indices.items() if v in self.kinds}
@@ -256,12 +316,17 @@ class Draft:
         if typed and self.maybe(0.75):
             variable, type_name = self.rng.choice(typed)
             return terms.is_a(variable, self.rng.choice(self.subtypes[type_name]), self.maybe(0.2))
-        named = [(k, v) for k, v in variables.items() if len(self.entities.get(v, ())) > 1]
-        if named and self.maybe(0.15):
+        if self.maybe(0.08) and (distance := self.distance(variables)):
+            return compare(distance, "<", number(1.2))
+        if (named := self.named(variables)) and self.maybe(0.3):
             variable, type_name = self.rng.choice(named)
+            if self.maybe(0.5) and (chosen := self.chosen_entity(type_name)):
+                return compare(entity(variable), "=", chosen)
             return compare(
                 entity(variable), "!=", entity(self.rng.choice(self.entities[type_name]))
             )
+        if len(self.switches) > 1 and self.maybe(0.1):
+            return function(self.pick(any=1, all=1), *self.rng.sample(self.switches, 2))
         if self.switches and self.maybe(0.4):
             return self.rng.choice(self.switches)
         indices = dict(self.some(variables.items(), 0, 1))

@@ -16,9 +16,14 @@ def has_names(predicate):
     return predicate.values != BOOLEAN and predicate.values[0].text.isalpha()
 
 
+def needs_its_edge(predicate):
+    """Whether its atoms have no value to be read as over a missing edge."""
+    return has_names(predicate) or predicate.kind == "point"
+
+
 def is_number(predicate):
     """Whether its atoms can be added up. A time may be `never`."""
-    return predicate.values != BOOLEAN and not has_names(predicate) and predicate.kind != "time"
+    return not (predicate.values == BOOLEAN or needs_its_edge(predicate) or predicate.resolution)
 
 
 def free_variables(cause, head):
@@ -134,6 +139,8 @@ def value_test(draft, atom):
     values = atom.symbol.values
     if values == BOOLEAN:
         return terms.negation(atom) if draft.maybe(0.25) else atom
+    if atom.symbol.kind == "point":
+        return compare(function("distance", atom, draft.rng.choice(values)), "<", number(1.2))
     sign = draft.rng.choice(["=", "!=", ">=", "<"])
     return compare(atom, sign, draft.rng.choice(values if sign in ("=", "!=") else values[1:]))
 

@@ -5,11 +5,11 @@
 
 import itertools
 
-from . import prior, random_amounts, terms
+from . import prior, random_amounts, random_densities, terms
 from .forms import Form
 from .prior import Rule
 from .random_draft import Draft
-from .random_forms import add_form, choose_kinds, has_names
+from .random_forms import add_form, choose_kinds, free_variables, needs_its_edge
 from .runs import Unsuitable
 from .terms import BOOLEAN, aggregate, arithmetic, compare, conditional, edge, number
 
@@ -75,6 +75,10 @@ def add_rules(draft, cause, effect):
         one_cause, one_effect, hidden = draft.instance(cause, effect)
         if draft.afford(2 ** draft.size(hidden)):
             draft.add(Rule(one_cause, one_effect, chance=draft.chance()))
+    elif (free := draft.named(free_variables(cause, effect))) and draft.maybe(0.15):
+        variable, type_name = free[0]
+        if chosen := draft.chosen_entity(type_name):
+            draft.add(Rule(cause.substitute({variable: chosen}), effect))
 
 
 def explain(draft, predicate, sources, loop=(), generic_weight=2):
@@ -87,12 +91,14 @@ def explain(draft, predicate, sources, loop=(), generic_weight=2):
     )
     for cause in causes:
         draft.links.append((cause, head))
-        if has_names(cause.symbol) and set(kinds) != {"generic"}:
-            draft.add(Rule(cause, head))  # A named value may be read only over a certain edge.
+        if needs_its_edge(cause.symbol) and set(kinds) != {"generic"}:
+            draft.add(Rule(cause, head))
         else:
             add_rules(draft, cause, head)
     if is_listed:
         add_form(draft, head, causes, kinds, loop)
+    elif predicate.has_density:
+        draft.add(Form(head, random_densities.body(draft, head, causes)))
     else:
         draft.add(Form(head, random_amounts.body(draft, head, causes, loop)))
 
@@ -177,6 +183,29 @@ def amounts(rng, room):
             explain(draft, predicate, draft.some(sources, 1, 2))
         sources.append(predicate)
     return draft
+
+
+def points(rng, room):
+    """Another family's theory, with points and reals among its inputs and its last effects."""
+    draft = rng.choice([core, core, hidden, cycles, amounts])(rng, room / 4)
+    sources = list(draft.predicates.values())
+
+    def declare(name, given=False):
+        kind = draft.pick(point=3, real=1)
+        types = draft.some(draft.entities, 0, 1)
+        return draft.predicate(name, types, random_densities.VALUES[kind], given, kind)
+
+    if draft.maybe(0.3):
+        probe = declare("Probe", given=True)
+        explain(draft, ring := draft.predicate("Ring"), [probe, *draft.some(sources, 0, 1)])
+        sources += [probe, ring]
+    for name in ["Spot", "Mark"][: rng.choice([1, 1, 2])]:
+        explain(draft, declare(name), draft.some(sources, 1, 2))
+    return draft
+
+
+def any_small(rng, room):
+    return rng.choice([core, core, core, cycles, hidden, amounts, points, points])(rng, room / 2)
 
 
 def timed_cycles(rng, room):

@@ -32,12 +32,13 @@ FUNCTIONS = {
     "min": np.minimum,
     "max": np.maximum,
     "logistic": special.expit,
+    "distance": lambda start, end: np.abs(start - complex(*end)),
     "never": np.inf,
 }
 
 
 class Law(NamedTuple):
-    """Each function takes `v`, then a value or a uniform draw. Only reals have a density."""
+    """Each function takes `v`, then a value or a uniform draw. Reals and points have a density."""
 
     text: str
     cdf: Callable
@@ -212,7 +213,10 @@ class Trial:
                     reals[source] = inverse(x)
                     self.weight = self.weight / slope(inverse(x))
                 del reals[name]
+        self.points = {}
         self.actual = self.world(scene.settings, reals)
+        # No other world changes a point's causes, so each keeps its value.
+        self.points = {n: x for n, x in self.actual.items() if n in atoms and x.dtype == complex}
         for claim in scene.claims:
             self.weight = self.weight * claim.of(self.actual)
 
@@ -231,10 +235,14 @@ class Trial:
                 v[cause] = np.where(v[cause, name], values[cause], absent)
             if name in settings:
                 value = settings[name]
+            elif name in self.points:
+                value = self.points[name]
             elif name in reals:
                 value = reals[name]
                 self.weight = self.weight * atom.law.density(v, value)
-                self.noise[name] = np.clip(atom.law.cdf(v, value), 1e-15, 1 - 1e-15) + 0 * v["size"]
+                if atom.law.cdf:
+                    level = atom.law.cdf(v, value) + 0 * v["size"]
+                    self.noise[name] = np.clip(level, 1e-15, 1 - 1e-15)
             elif atom.law:
                 value = atom.law.quantile(v, self.uniforms(name))
             else:

@@ -20,11 +20,15 @@ class Scope(NamedTuple):
     bound: dict
     world: Any = None
 
+    def members(self, type_name):
+        """Of a type, or of a range such as "1..3"."""
+        first, is_range, last = type_name.partition("..")
+        return range(int(first), int(last) + 1) if is_range else self.hypothesis.members[type_name]
+
     def bindings(self, variables):
         """One scope for each binding of the unbound {variable: type}, the first one slowest."""
         free = [name for name in variables if name not in self.bound]
-        ranges = [self.hypothesis.members[variables[name]] for name in free]
-        for entities in itertools.product(*ranges):
+        for entities in itertools.product(*(self.members(variables[name]) for name in free)):
             bound = self.bound | dict(zip(free, entities, strict=True))
             yield Scope(self.hypothesis, bound, self.world)
 
@@ -66,6 +70,22 @@ def commas(terms):
     return ", ".join(term.text for term in terms)
 
 
+def point(x, y):
+    text = f"[{x.text}, {y.text}]"
+    if isinstance(x, Constant) and isinstance(y, Constant):
+        return Constant(text, (x.value, y.value))
+    return Term(text, lambda scope: (x.evaluate(scope), y.evaluate(scope)))
+
+
+def where_text(test):
+    return f" where {test.text}" if test else ""
+
+
+def ranges_text(variables, where=None):
+    ranges = ", ".join(f"{variable} in {type_name}" for variable, type_name in variables.items())
+    return f"for {ranges}{where_text(where)}"
+
+
 def tight(term, level):
     return term.text if term.level >= level else f"({term.text})"
 
@@ -92,7 +112,11 @@ class Symbol:
 class Predicate(Symbol):
     values: tuple = BOOLEAN
     given: bool = False
-    kind: str = "listed"  # or "count" or "time", whose `values` are only some typical ones
+    kind: str = "listed"  # or "count", "time", "real" or "point", with some typical `values`
+
+    @property
+    def has_density(self):
+        return self.kind in ("real", "point") and not self.given
 
     @property
     def resolution(self):
@@ -117,6 +141,7 @@ class Call:
     symbol: Symbol
     arguments: tuple
     level = CALL
+    literal = None
 
     @property
     def text(self):
@@ -168,6 +193,9 @@ FUNCTIONS = {
     "logistic": lambda x: 1 / (1 + np.exp(-x)),
     "min": min,
     "max": max,
+    "log": np.log,
+    "sqrt": np.sqrt,
+    "distance": math.dist,
 }
 AGGREGATES = {"any": any, "all": all, "count": sum, "sum": sum, "product": math.prod}
 
@@ -191,21 +219,26 @@ def compare(left, sign, right):
 
 def function(name, *arguments):
     def evaluate(scope):
-        return FUNCTIONS[name](*(argument.evaluate(scope) for argument in arguments))
+        values = [argument.evaluate(scope) for argument in arguments]
+        return AGGREGATES[name](values) if name in AGGREGATES else FUNCTIONS[name](*values)
 
     return Term(f"{name}({commas(arguments)})", evaluate)
 
 
-def aggregate(name, body, variables):
+def aggregate(name, body, variables, where=None):
     """Aggregate over {variable: type}; with no variables, the body itself."""
     if not variables:
         return body
 
     def evaluate(scope):
-        return AGGREGATES[name](body.evaluate(inner) for inner in scope.bindings(variables))
+        kept = [inner for inner in scope.bindings(variables) if not where or where.evaluate(inner)]
+        return AGGREGATES[name](body.evaluate(inner) for inner in kept)
 
-    ranges = ", ".join(f"{variable} in {type_name}" for variable, type_name in variables.items())
-    return Term(f"{name}({body.text} for {ranges})", evaluate)
+    return Term(f"{name}({body.text} {ranges_text(variables, where)})", evaluate)
+
+
+def minus(term):
+    return Term(f"-{tight(term, POWER)}", lambda scope: -1 * term.evaluate(scope), PRODUCT)
 
 
 def negation(term):

@@ -106,6 +106,15 @@ class Evidence:
     def assignments(self):
         return (*self.inputs, *self.interventions)
 
+    @property
+    def stated(self):
+        """Each (atom, value) that is set, or is seen outright."""
+        return (*self.assignments, *(term.literal for term in self.seen if term.literal))
+
+    @property
+    def is_plain(self):
+        return all(term.literal for term in self.seen)
+
     def holds(self, scope):
         return all(proposition.evaluate(scope) for proposition in self.seen)
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tbci
 
-from .disguises import disguised
+from .disguises import Written, disguised
 from .random_cases import random_case
 from .random_laws import random_law
 from .random_simulations import random_simulation
@@ -19,41 +19,60 @@ def agrees(answer, expected, tolerance):
     return answer.value == expected or abs(answer.value - expected) <= tolerance + 5 * answer.error
 
 
-def disagreements(text, expected, tolerance, tables=None):
-    with tempfile.TemporaryDirectory() as folder:
-        for name, content in (tables or {}).items():
-            Path(folder, name).write_text(content, encoding="utf-8")
-        answers = tbci.compile(text, folder=folder).query()
-    return [
-        f"{answer.query} is {answer.value} {answer.notes}, and should be {value}"
-        for answer, value in zip(answers, expected, strict=True)
-        if not agrees(answer, value, tolerance * max(abs(value or 0), 1))
-    ]
-
-
 class Enumerated:
     """A case that brute force has solved. Every second one is put to tbci in disguise."""
 
     def __init__(self, family, seed):
         rng = random.Random(seed)
         self.case = random_case(rng, family, effort=1 if seed % 50 < 2 else 0.25)
-        self.text, self.tables = disguised(self.case, rng) if seed % 2 else (self.case.text, {})
-        self.zeros = [] if seed % 2 else self.case.zeros
+        self.is_disguised = seed % 2 or family == "tables"
+        self.written = disguised(self.case, rng) if self.is_disguised else Written(self.case.text)
 
     def faults(self):
-        found = disagreements(self.text, self.case.expected(), self.case.tolerance, self.tables)
-        return found + nonzero(self.text, self.zeros)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, content in self.written.files.items():
+                Path(folder, name).write_bytes(content.encode())
+            theory = tbci.compile(self.written.text, folder=folder).set(*self.written.overrides)
+            answers = theory.query()
+        found = self.disagreements(answers, self.case.expected())
+        if self.written.ratings not in (None, ratings := [answer.rated for answer in answers]):
+            found.append(f"the ratings are {ratings}, and should be {self.written.ratings}")
+        return found if self.is_disguised else found + self.nonzero(theory) + self.unlisted(theory)
+
+    def disagreements(self, answers, expected):
+        return [
+            f"{answer.query} is {answer.value} {answer.notes}, and should be {value}"
+            for answer, value in zip(answers, expected, strict=True)
+            if not agrees(answer, value, self.case.tolerance * max(abs(value or 0), 1))
+        ]
+
+    def nonzero(self, theory):
+        answers = theory.query(*self.case.zeros) if self.case.zeros else []
+        return [f"{a.query} is {a.value}, and not 0" for a in answers if abs(a.value or 0) > 1e-9]
+
+    def unlisted(self, theory):
+        """What is wrong with a wildcard's answers, or missing from them."""
+        if not self.case.wildcard:
+            return []
+        found, answers = [], theory.query(self.case.wildcard.text)
+        names = [condition.name for condition in self.case.conditions] or [None]
+        for name, expected in zip(names, self.case.wildcard_answers, strict=True):
+            own = {a.query: a for a in answers if name in (None, a.condition)}
+            found += self.disagreements(own.values(), [expected[label][0] for label in own])
+            due = {label for label, (_, is_due) in expected.items() if is_due}
+            found += [f"{label} isn't listed" for label in sorted(due - own.keys())]
+        return found
 
 
 class Simulated:
     """A case with no exact answer here. A gap is tried again with many more particles."""
 
-    def __init__(self, seed):
-        self.case = random_simulation(random.Random(seed))
-        self.text, self.tables = self.case.text, {}
+    def __init__(self, family, seed):
+        self.case = random_simulation(random.Random(seed), has_points=family == "maps")
+        self.written = Written(self.case.text)
 
     def faults(self):
-        answers = tbci.compile(self.text).query(tolerance=0.03)
+        answers = tbci.compile(self.case.text).query(tolerance=0.03)
         for particles in (20_000, 600_000):
             found = [
                 f"{answer.query} is {answer.value} {answer.notes}, and not {value} ± {error}"
@@ -70,24 +89,19 @@ class Simulated:
 class Textbook:
     """One distribution, whose answers scipy knows."""
 
-    def __init__(self, seed):
+    def __init__(self, family, seed):
         self.case = random_law(random.Random(seed))
-        self.text, self.tables = self.case.text, {}
+        self.written = Written(self.case.text)
 
     def faults(self):
         rows = zip(
-            tbci.compile(self.text).query(), self.case.answers, self.case.scales, strict=True
+            tbci.compile(self.case.text).query(), self.case.answers, self.case.scales, strict=True
         )
         return [
             f"{answer.query} is {answer.value} {answer.notes}, and should be {value}"
             for answer, value, scale in rows
             if not agrees(answer, value, 1e-6 * scale)
         ]
-
-
-def nonzero(text, queries):
-    answers = tbci.compile(text).query(*queries) if queries else []
-    return [f"{a.query} is {a.value}, and should be 0" for a in answers if abs(a.value or 0) > 1e-9]
 
 
 SHARES = {
@@ -98,13 +112,16 @@ SHARES = {
     "generic_worlds": 1,
     "amounts": 6,
     "timed_cycles": 2,
+    "points": 4,
+    "tables": 6,
     "mle": 1,
     "simulated": 2,
+    "maps": 2,
     "textbook": 3,
 }
 """How often the runner tries each family."""
 
 
 def trial_of(family, seed):
-    kind = {"simulated": Simulated, "textbook": Textbook}.get(family)
-    return kind(seed) if kind else Enumerated(family, seed)
+    kinds = {"simulated": Simulated, "maps": Simulated, "textbook": Textbook}
+    return kinds.get(family, Enumerated)(family, seed)
