@@ -1,18 +1,19 @@
 """Damaged and far-fetched input, from a seed. `python -m fuzzing`, in tests/, makes a long run.
 
-theories  sentences of the grammar, and mutations of working theories
-tables    delimited text and workbooks
-networks  BIF files
-verdict   what counts as a fault
+sentences  what Hypothesis draws from the grammars
+theories   far-fetched theories, and mutations of working ones
+tables     delimited text and workbooks
+networks   BIF files
+verdict    what counts as a fault
 """
 
+from . import sentences
 from .networks import damaged_network
 from .tables import damaged_table
-from .theories import far_fetched_theory, mutated_theory, sentence
+from .theories import far_fetched_theory, mutated_theory
 from .verdict import Fault, outcome
 
 GENERATORS = {
-    "sentences": sentence,
     "far-fetched": far_fetched_theory,
     "mutations": mutated_theory,
     "tables": damaged_table,
@@ -20,4 +21,11 @@ GENERATORS = {
 }
 """Each takes a `random.Random`, and gives the contents of t.theory and of the files it reads."""
 
-__all__ = ["GENERATORS", "Fault", "outcome"]
+STRATEGIES = {
+    "theory-grammar": sentences.theories,
+    "table-grammar": sentences.tables_and_readings,
+    "network-grammar": sentences.network_files,
+}
+"""Each makes a Hypothesis strategy for such files."""
+
+__all__ = ["GENERATORS", "STRATEGIES", "Fault", "outcome"]

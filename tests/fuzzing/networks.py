@@ -31,4 +31,8 @@ def damaged_network(rng):
         name, raw = "n.bif.gz", gzip.compress(raw, mtime=0)
     if rng.random() < 0.1:
         raw = with_bytes_changed(rng, raw)
-    return {"t.theory": f'use "{name}"\nquery P(*)', name: raw}
+    return files(name, raw)
+
+
+def files(name, network):
+    return {"t.theory": f'use "{name}"\nquery P(*)', name: network}

@@ -23,7 +23,7 @@ form N ~ poisson(2); form R ~ normal(0, 1); form W ~ exponential(1)
 form X ~ normal([0, 0], [[1, 0], [0, 1]])
 column "x", "y" = X; column "b_{I}" = B(I); column "set_A" = do(A)
 """
-_CELLS = {
+CELLS = {
     **{header: ["0", "1"] for header in ("G", "A", "B(a)", "b_c", "set_A", "result")},
     **{header: ["0", "1", "2"] for header in ("N", "R", "W", "x", "y", "count")},
     "L": ["low", "high", "do(low)"],
@@ -32,8 +32,8 @@ _CELLS = {
     "site": ["n", "s"],
     "rate": ["0.3"],
 }
-_ODD = [*NUMBERS, "", "NA", "do()", "do(NA)", "inf", "never", "1,250", "1e15", "B()", "B(a,b)"]
-_ODD += ['"', "a\nb", "b_", "b_ ", "B(", "B(1+1)", "=1", "٣", "\0", "count", "do", "{x}", "9" * 400]
+ODD = [*NUMBERS, "", "NA", "do()", "do(NA)", "inf", "never", "1,250", "1e15", "B()", "B(a,b)"]
+ODD += ['"', "a\nb", "b_", "b_ ", "B(", "B(1+1)", "=1", "٣", "\0", "count", "do", "{x}", "9" * 400]
 _READINGS = [
     *['data "t"'] * 4,
     *['data "t" by "site"', 'data "t" by row', 'data "t" per "site"', 'data "t" as one trial'],
@@ -47,13 +47,13 @@ _READINGS = [
 
 
 def _rows(rng):
-    headers = [header for header in _CELLS if rng.random() < 0.97]
+    headers = [header for header in CELLS if rng.random() < 0.97]
     rng.shuffle(headers)
-    rows = [headers, *[[rng.choice(_CELLS[h]) for h in headers] for _ in range(rng.randint(1, 4))]]
+    rows = [headers, *[[rng.choice(CELLS[h]) for h in headers] for _ in range(rng.randint(1, 4))]]
     for _ in range(rng.randrange(2) + (rng.random() < 0.2)):
         row = rng.choice(rows)
-        row[rng.randrange(len(row))] = rng.choice(_ODD)
-    return [[rng.choice(_ODD)]] * (rng.random() < 0.1) + rows
+        row[rng.randrange(len(row))] = rng.choice(ODD)
+    return [[rng.choice(ODD)]] * (rng.random() < 0.1) + rows
 
 
 def _as_text(rng, rows):
@@ -61,7 +61,7 @@ def _as_text(rng, rows):
     csv.writer(file := io.StringIO(), delimiter=delimiter, lineterminator=ending).writerows(rows)
     text = file.getvalue()
     for _ in range(rng.choice([0, 0, 0, 0, 1, 3])):
-        text = damaged(rng, text, _ODD)
+        text = damaged(rng, text, ODD)
     return text.encode(rng.choice(["utf-8", "utf-8", "utf-8-sig", "utf-16", "cp1252"]), "replace")
 
 
@@ -85,5 +85,8 @@ def damaged_table(rng):
     raw = save(rng, _rows(rng))
     if rng.random() < (0.1 if save is _as_text else 0.5):
         raw = with_bytes_changed(rng, raw)
-    queries = "\nquery P(A | G)\nquery log_evidence()"
-    return {"t.theory": _THEORY + rng.choice(_READINGS) + queries, "t": raw}
+    return files(rng.choice(_READINGS), raw)
+
+
+def files(reading, table):
+    return {"t.theory": f"{_THEORY}{reading}\nquery P(A | G)\nquery log_evidence()", "t": table}

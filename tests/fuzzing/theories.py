@@ -1,9 +1,7 @@
-"""Theories, from nonsense that only parses to ones that are one slip away from working."""
+"""Theories that are far-fetched, or one slip away from working."""
 
 import re
 from functools import cache
-
-from lark import Lark
 
 from tbci import TheoryError, resources
 from tbci.diagnostics import Source
@@ -27,41 +25,6 @@ form A ~ bernoulli(w)
 form B(X) ~ noisy_or { background: 0.1; G(X): 0.8; A: 0.5 }
 form L ~ generic
 """
-_WORDS = """T S U H G A B L X Y Z a b w k low high true never trials count real point time P mean sd
-quantile support produced chi_square log_evidence do cell any sum min log distance bernoulli choice
-normal uniform truncated crp generic table noisy_or mixture first_arrival background"""
-_TERMINALS = {
-    "NAME": _WORDS.split(),
-    "NUMBER": [number for number in NUMBERS if "-" not in number[0]],
-    "STRING": ['""', '"a"', '"A"', '"t.csv"', '"{X}"', '"\0"', '"t.theory"'],
-    "NEWLINE": ["\n"],
-}
-
-
-@cache
-def _grammar():
-    lark = Lark(resources.GRAMMAR.read_text(encoding="utf-8"), parser="lalr")
-    rules = {}
-    for rule in lark.rules:
-        rules.setdefault(rule.origin.name, []).append([symbol.name for symbol in rule.expansion])
-    return rules, {each.name: [each.pattern.value] for each in lark.terminals} | _TERMINALS
-
-
-def sentence(rng):
-    """A statement that is drawn from the grammar's own rules, after a working theory."""
-    rules, terminals = _grammar()
-
-    def expand(symbol, depth):
-        if symbol in terminals:
-            return rng.choice(terminals[symbol])
-        options = rules[symbol]
-        weights = [(0.9 / depth) ** min(len(option), 3) for option in options]
-        (option,) = rng.choices(options, weights)
-        return " ".join(expand(part, depth + 0.5 * len(option)) for part in option)
-
-    return {"t.theory": ONTOLOGY + expand("statement", 1), "t.csv": "A,G(a),G(b)\n1,0,1\n"}
-
-
 _SHAPES = {
     "odd": " ; ".join([*NUMBERS, "never", "0/0", "1000", "1 - 1e-16", "true", "<hypothesis>"]),
     "constant": "0 ; 1 ; 2 ; 3 ; 0.5 ; 1 ; 2 ; <odd>",
