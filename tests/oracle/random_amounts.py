@@ -4,7 +4,7 @@ from fractions import Fraction
 
 from . import amounts, forms, prior
 from .amounts import NEVER, instant
-from .random_forms import cause_test, cause_total, note_continuous, strength
+from .random_forms import cause_test, cause_total, entry_tests, note_continuous, strength
 from .terms import BOOLEAN, arithmetic, conditional, number
 
 COUNTS = tuple(map(number, range(4)))
@@ -28,14 +28,12 @@ def body(draft, head, causes, loop=()):
     return only
 
 
-def entry_condition(draft, cause):
-    return draft.condition(cause.variables) if draft.maybe(0.2) else None
-
-
 def mixture(draft, causes, law):
     """None unless the causes are true or false."""
     if causes and all(cause.symbol.values == BOOLEAN for cause in causes) and draft.maybe(0.5):
-        return amounts.Mixture(law(), [(c, entry_condition(draft, c), law()) for c in causes])
+        return amounts.Mixture(
+            law(), [(c, test, law()) for c in causes for test in entry_tests(draft, c.variables)]
+        )
     return None
 
 
@@ -87,10 +85,13 @@ def time_body(draft, head, causes, loop):
     if all(cause.symbol.resolution for cause in causes) and (causes or draft.maybe(0.2)):
         has_background = not causes or draft.maybe(0.4 if loop else 0.15)
         entries = [
-            forms.Entry([(c, True)], strength(draft, head, c), where=entry_condition(draft, c))
+            (
+                forms.Entry([(c, True)], strength(draft, head, c), where=test),
+                delay(draft, resolution),
+            )
             for c in causes
+            for test in entry_tests(draft, c.variables)
         ]
-        entries = [(entry, delay(draft, resolution)) for entry in entries]
         # A high rate keeps the list of its ticks short.
         return amounts.FirstArrival(int(3 / resolution) * has_background, entries, resolution)
     if mixed := mixture(draft, causes, lambda: time_law(draft, resolution)):

@@ -94,6 +94,13 @@ def strength(draft, head, *causes):
     return draft.chance({k: v for atom in (head, *causes) for k, v in atom.variables.items()})
 
 
+def entry_tests(draft, variables):
+    """The `where` of each of a cause's entries. One always holds, so that its edge is read."""
+    if draft.maybe(0.2) and (test := draft.condition(variables)):
+        return [test, terms.negation(test)]
+    return [None]
+
+
 def noisy_or(draft, head, causes, loop=()):
     background = draft.chance(head.variables) if not causes or draft.maybe(0.8) else None
 
@@ -112,10 +119,9 @@ def noisy_or(draft, head, causes, loop=()):
         alone = draft.some(causes[:2], 0, 2) + causes[2:]
     for cause in alone:
         literals = [literal(cause)]
-        if draft.maybe(0.2) and (test := draft.condition(head.variables | cause.variables)):
-            entries += [entry(literals, test), entry(literals, terms.negation(test))]
-        else:
-            entries.append(entry(literals))
+        entries += [
+            entry(literals, t) for t in entry_tests(draft, head.variables | cause.variables)
+        ]
         free = free_variables(cause, head)
         if len(free) == 1 and set(free.values()) <= set(draft.entities) and draft.maybe(0.12):
             # Both orders of a pair give the same literals, so the pair must act only once.
