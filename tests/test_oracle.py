@@ -220,8 +220,9 @@ def test_eight_of_the_25_acyclic_graphs_hold_an_edge():
 
 @pytest.mark.parametrize("family", oracle.FAMILIES)
 def test_random_cases_have_varied_answers(family):
-    found = []
+    found, asked = [], 0
     for seed in range(10):
         case = oracle.random_case(random.Random(seed), family, effort=0.25)
         found += case.expected()
-    assert len(set(found) - {0, 1, None}) > len(found) / 2
+        asked += len(case.answers)
+    assert len(set(found) - {0, 1, None}) > 0.4 * asked

@@ -29,7 +29,8 @@ class BestFit(Case):
 
     @property
     def text(self):
-        return "estimate mle\n" + super().text
+        spellings = ["estimate mle\n", 'condition "fitted" { estimate mle }\n']
+        return spellings[len(self.queries) % 2] + super().text
 
     def learner(self, point, budget):
         values = [(param, Constant("", x)) for param, x in zip(self.ranges, point, strict=True)]

@@ -3,7 +3,7 @@
 import copy
 import itertools
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from .case import set_lines
 from .forms import Form
@@ -47,8 +47,9 @@ class Disguise:
         case = self.case
         self.reorder_trials()
         grouped = self.group_conditions() if fit_one_table(case.conditions) else []
+        is_rated = not grouped and not case.conditions and self.maybe(0.3) and self.rate_a_trial()
         # A table would need a column for each given atom of a condition's own entities.
-        for part in [] if self.has_newcomers else [case, *case.conditions]:
+        for part in [] if self.has_newcomers or is_rated else [case, *case.conditions]:
             rows = split(part.observations) if self.maybe(0.5) else part.observations
             part.observations = list(self.tabled(rows))
         case.observations += grouped
@@ -119,7 +120,7 @@ class Disguise:
             | {"slider": self.rng.choice(["", "25", "70"])}
             for place, condition in enumerate(conditions)
         ]
-        self.rate_first_query([each["slider"] for each in labels])
+        self.rate_first_query('cell("slider")', [each["slider"] for each in labels])
         data = [condition.observations for condition in conditions]
         if len({tuple(o.evidence for o in observations) for observations in data}) == 1:
             return self.tallied(labels, data)
@@ -128,9 +129,21 @@ class Disguise:
         grouping = "row" if by_row else self.rng.choice(['"arm"', '"wave", "town"'])
         return [Statement(table.statement(f" by {grouping}"))]
 
-    def rate_first_query(self, sliders):
+    def rate_a_trial(self):
+        """Put all the trials in a table, whose one cell rates a query; say if they fit."""
+        trials = split(self.case.observations)
+        if is_possible := trials and all(map(fits_a_row, trials)):
+            sliders = [self.rng.choice(["", "5", "30", "85"]) for _ in trials]
+            groups = [({"slider": s}, [trial]) for s, trial in zip(sliders, trials, strict=True)]
+            self.case.observations = [Statement(self.table(groups, may_merge=False).statement())]
+            place = self.rng.randrange(len(trials))
+            self.rate_first_query(f'cell("slider", {place + 1})', [sliders[place]])
+        return is_possible
+
+    def rate_first_query(self, cell, sliders):
+        """`sliders` has the cell's text in each condition."""
         first, *rest = self.case.queries
-        self.case.queries = [first._replace(rated='cell("slider") / 100'), *rest]
+        self.case.queries = [first._replace(rated=f"{cell} / 100"), *rest]
         self.ratings = []
         for place, (_, values) in enumerate(self.case.answers):
             condition, query = divmod(place, len(self.case.queries))
@@ -143,8 +156,14 @@ class Disguise:
             each | {f"tally{n}": o.times for n, o in enumerate(observations)}
             for each, observations in zip(labels, data, strict=True)
         ]
+        observed = []
+        for n, (evidence, *_) in enumerate(data[0]):
+            (atom, value), seen = evidence.seen[0].literal, evidence.seen
+            if atom.symbol.kind != "point" and value.text != "never":
+                rows = [row | {f"result{n}": value.text} for row in rows]
+                seen = (Term(f'{atom.text} = cell("result{n}")', None), *seen[1:])
+            observed.append(Observation(replace(evidence, seen=seen), f'cell("tally{n}")').text)
         self.files["tallies.csv"] = as_text(list(rows[0]), rows, self.rng)
-        observed = [o._replace(times=f'cell("tally{n}")').text for n, o in enumerate(data[0])]
         return [*map(Statement, ['data "tallies.csv" by row', *observed])]
 
     def leave_entities_to_the_data(self):

@@ -63,7 +63,7 @@ class Inquirer(Experimenter):
             contrast=1,
             inner=2 * (not draft.generic),
             each_value=2 * bool(self.with_listed_values()),
-            chi_square=(3 if self.is_plain else 0.5) * (len(self.true_or_false()) > 1),
+            chi_square=(3 if self.is_plain else 0.5) * (len(self.finite()) > 1),
             each_entity=2 * bool(draft.entities),
             each_trial=1 * (not self.observes_facts),
         )
@@ -112,11 +112,10 @@ class Inquirer(Experimenter):
         return wildcards.every_atom(predicates, self.evidence(self.outcomes[1:], 0.3, 0.3))
 
     def with_listed_values(self):
-        listed = [atom for atom in self.outcomes if atom.symbol.kind == "listed"]
-        return [atom for atom in listed if atom.symbol.values != BOOLEAN]
+        return [a for a in self.finite() if a.symbol.values != BOOLEAN and not a.symbol.given]
 
-    def true_or_false(self):
-        return [atom for atom in self.atoms if atom.symbol.values == BOOLEAN]
+    def finite(self):
+        return [atom for atom in self.atoms if atom.symbol.kind == "listed"]
 
     def ask_each_value(self):
         atom = self.rng.choice(self.with_listed_values())
@@ -124,7 +123,7 @@ class Inquirer(Experimenter):
         return queries.each_value(atom, conditions), on
 
     def ask_chi_square(self):
-        return queries.chi_square(*self.rng.sample(self.true_or_false(), 2)), None
+        return queries.chi_square(*self.rng.sample(self.finite(), 2)), None
 
     def fact_conditions(self, chance, besides=None):
         if self.draft.facts and self.maybe(chance):

@@ -10,12 +10,14 @@ from .forms import block
 from .plane import Point
 from .simulation import Atom, Formula, Question, Scene, Simulation, Trial, formula
 
-INVERTIBLE = [
-    ("2 * {} + 1", lambda y: (y - 1) / 2, lambda x: 2),
-    ("1 - {} / 4", lambda y: 4 * (1 - y), lambda x: 1 / 4),
-    ("exp({} / 2)", lambda y: 2 * np.log(y), lambda x: np.exp(x / 2) / 2),
+SOLVABLE = [
+    ("2 * {} + 1", lambda y: [(y - 1) / 2], lambda x: 2),
+    ("1 - {} / 4", lambda y: [4 * (1 - y)], lambda x: 1 / 4),
+    ("exp({} / 2)", lambda y: [2 * np.log(y)], lambda x: np.exp(x / 2) / 2),
+    ("({} - 1) ^ 2", lambda y: [1 - np.sqrt(y), 1 + np.sqrt(y)], lambda x: 2 * np.abs(x - 1)),
+    ("abs({})", lambda y: [-y, y], lambda x: 1),
 ]
-"""Functions, with their inverses and the sizes of their slopes."""
+"""Functions, with their roots and the sizes of their slopes."""
 
 
 def random_simulation(rng, has_points=False):
@@ -127,9 +129,9 @@ class Maker:
 
     def explain_real(self, atom, causes, kinds):
         if kinds == {"real"} and self.atoms[causes[0]].law and self.maybe(0.3):
-            text, inverse, slope = self.rng.choice(INVERTIBLE)
+            text, roots, slope = self.rng.choice(SOLVABLE)
             function = formula(text.format(causes[0]))
-            atom.causes, atom.reads = {causes[0]: 1}, (causes[0], inverse, slope)
+            atom.causes, atom.reads = {causes[0]: 1}, (causes[0], roots, slope)
             atom.text, atom.value = f"= {function.text}", lambda v, _: function.of(v)
         elif kinds == {""} and self.maybe(0.6):
             atom.law = sim.mixture(

@@ -21,7 +21,7 @@ class Formula(NamedTuple):
 
 def formula(text, python=None):
     """Text that means the same to numpy, unless `python` is given."""
-    code = compile(python or text, "<formula>", "eval")
+    code = compile(python or text.replace("^", "**"), "<formula>", "eval")
     return Formula(text, lambda v: eval(code, FUNCTIONS, v))
 
 
@@ -173,7 +173,7 @@ class Atom:
     law: Any = None  # a form with one uniform draw
     text: str = ""  # of any other form
     value: Any = None  # (v, noise) -> its value, where noise(key) is a uniform draw
-    reads: Any = None  # for an invertible function of one real: (its name, inverse, |slope|)
+    reads: Any = None  # for a function of one real: (its name, roots, |slope|)
 
     @property
     def lines(self):
@@ -208,10 +208,10 @@ class Trial:
         self.weight, reals = np.ones(self.size), dict(scene.reals)
         for name, x in scene.reals.items():
             if atoms[name].reads:
-                source, inverse, slope = atoms[name].reads
+                source, roots, slope = atoms[name].reads
                 if source not in reals:
-                    reals[source] = inverse(x)
-                    self.weight = self.weight / slope(inverse(x))
+                    reals[source] = random.choice(roots(x), self.size)
+                    self.weight = self.weight * len(roots(x)) / slope(reals[source])
                 del reals[name]
         self.points = {}
         self.actual = self.world(scene.settings, reals)
