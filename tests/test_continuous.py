@@ -764,3 +764,15 @@ def test_corners_among_several_reals_are_cut_out(query, expected):
 def test_a_corner_that_cant_be_cut_out_isnt_called_exact():
     (answer,) = answers(UNITS, "mean(max(a ^ 2, b ^ 2))")
     assert answer.value == pytest.approx(0.5, abs=1e-9 + 4 * answer.error)
+
+
+def test_the_spread_of_a_product_of_unbounded_reals():
+    fourth, second = (stats.gamma(2, scale=1 / 3).moment(n) for n in (4, 2))
+    check("param a ~ gamma(2, 3)", {"sd(a * a)": sqrt(fourth - second**2)})
+
+
+def test_a_lognormal_against_a_beta_that_is_infinite_at_zero():
+    text = "param a ~ lognormal(-1, 0.5); param c ~ beta(0.5, 1.5); prefer logistic(c)"
+    a, c = stats.lognorm(0.5, scale=exp(-1)), stats.beta(0.5, 1.5)
+    above = c.expect(lambda x: a.sf(x) * special.expit(x))
+    check(text, {"P(a > c)": above / c.expect(special.expit)})

@@ -36,10 +36,15 @@ def as_term(values: Array) -> Expr:
     return ops.lookup(np.nan_to_num(values), CASE)
 
 
+def _can_overflow(term: Term) -> bool:
+    reals = [arg for arg in args_of(term, ops.mul) if not all(v.size for v in variables([arg]))]
+    return term.op in (ops.exp, ops.power) or len(reals) > 1
+
+
 def _capped(x: Expr, ceiling: float) -> Expr:
     cap = Op("capped", lambda value: np.clip(value, -ceiling, ceiling), None, lambda ends: ends)
     for term in sorted(subterms([x]), key=age, reverse=True):
-        if term.op in (ops.exp, ops.power):
+        if _can_overflow(term):
             x = Substitution({term: cap(term)})(x)
     return x
 
@@ -47,7 +52,7 @@ def _capped(x: Expr, ceiling: float) -> Expr:
 def _despite_overflow(
     moment: Callable[[Expr, Expectation], Array], x: Expr, expect: Expectation
 ) -> Array:
-    """An integral visits values so far out that `exp` overflows, though they weigh nothing.
+    """An integral visits values so far out that `exp` or a product overflows, though they weigh nothing.
 
     That they weigh nothing shows in the result being the same under two ceilings.
     """

@@ -124,7 +124,9 @@ def chart(measure: Flat, unit: Expr) -> Chart:
         slopes += [
             _log_gathering(*end, 600.0) for end in zip(sides, (high_power, low_power), strict=True)
         ]
-        inset = 1e-300 * (bounds(span)[0] <= 0)  # if it is empty, its density is still finite
+        inset = 1e-300 * (
+            bounds(span)[0] < 1e-30
+        )  # if it is all but empty, its density is still finite
         above, below = (add(inset, mul(span, ops.logistic(side))) for side in sides)
         return Chart(add(low, above), add(*slopes), add(sub(1.0, high), below))
     if has_low or has_high:
