@@ -17,6 +17,7 @@ from tbci.model.terms import (
     Expr,
     Op,
     Substitution,
+    Term,
     age,
     args_of,
     bounds,
@@ -52,7 +53,7 @@ def _capped(x: Expr, ceiling: float) -> Expr:
 def _despite_overflow(
     moment: Callable[[Expr, Expectation], Array], x: Expr, expect: Expectation
 ) -> Array:
-    """An integral visits values so far out that `exp` or a product overflows, though they weigh nothing.
+    """An integral visits values so far out that a term overflows, though they weigh nothing.
 
     That they weigh nothing shows in the result being the same under two ceilings.
     """

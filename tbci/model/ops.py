@@ -162,6 +162,8 @@ def _simplify_log(value: Expr) -> Expr | None:
         return value.args[0]
     if value.op is logistic:
         return log_logistic(value.args[0])
+    if value.op is power and value.args[1] == 2:
+        return log_square(value.args[0])
     return log1m(value.args[1]) if value.op is sub and value.args[0] == 1 else None
 
 
@@ -213,6 +215,8 @@ log1mexp: Op = Op("log1mexp", _log1mexp, _simplify_log1mexp, _monotone(_log1mexp
 """log(1 - p), from log(p)"""
 logistic: Op = Op("logistic", lambda x: 1 / (1 + np.exp(-x)), None, UNIT)
 log_logistic = Op("log_logistic", lambda x: -np.logaddexp(0.0, -x), None, (-INF, 0.0))
+log_square = Op("log_square", lambda x: 2 * np.log(np.abs(x)))
+"""log(x²), where x² may overflow"""
 log_add: Op = Op(
     "log_add", _folding(np.logaddexp), lambda *args: _gathered(log_add, args, -INF, None)
 )

@@ -126,6 +126,7 @@ class Asker:
         scene = self._situation(posterior, ask.evidence, ask.targets)
         asked, weight = posterior, partial(self._weight_of, explicit, ask.evidence)
         sampling = self._learner.solver.sampling
+        self._learner.solver.outgrown.clear()  # so that no answer hangs on the queries before it
         for _ in range(_MOST_IMPROVEMENTS):
             if sampling:
                 sampling.used.clear()

@@ -102,6 +102,8 @@ class Degrees:
         op, args = term.op, term.args
         if op is ops.log or op is ops.log1m:
             return self.of(args[0])
+        if op is ops.log_square:
+            return self._times(self.of(args[0]), 2.0)
         if op is ops.add or isinstance(op, SumOver):
             return self.of_product(args)
         if op is ops.log_add or op is ops.log1mexp:

@@ -21,7 +21,7 @@ from tbci.inference.sums.acyclic import acyclicity
 from tbci.inference.sums.grid import STEP_COST, TooCostly
 from tbci.inference.sums.narrowing import narrowed
 from tbci.inference.trials.patterns import Patterned
-from tbci.model.terms import CASE, Term, leaves, variables
+from tbci.model.terms import CASE, Term, Var, leaves, variables
 
 _CHEAP = 3e6
 """Below this cost, looking for a better plan takes longer than running the first."""
@@ -56,6 +56,13 @@ class Solver(NamedTuple):
     def may_sample(self) -> bool:
         return self.sampling is not None
 
+    @property
+    def outgrown(self) -> set[frozenset[Var]]:
+        return self.sampling.outgrown if self.sampling else set()
+
+    def only_sampling(self) -> Solver:
+        return self._replace(always_samples=True)
+
     def exactly(self) -> Solver:
         return Solver(self.budget)
 
@@ -71,7 +78,7 @@ class Solver(NamedTuple):
     def sampled(self, joint: Joint, cases: int) -> Plan:
         assert self.sampling
         if cases > 1:
-            return ByCase(joint, cases, cases, self._replace(always_samples=True))
+            return ByCase(joint, cases, cases, self.only_sampling())
         if gate := gate_of(joint):
             return Branch(joint, cases, gate, self)
         return Sampled(joint, self.sampling)

@@ -23,7 +23,7 @@ from tbci.inference.plans.plan import (
 from tbci.inference.plans.stacks import Member
 from tbci.inference.sums.grid import TooCostly
 from tbci.model import ops
-from tbci.model.terms import CASE, Array, Expr, Leaf, Var, evaluate, subterms, variables
+from tbci.model.terms import CASE, Array, Expr, Var, evaluate, variables
 
 
 class Product(Whole):
@@ -31,7 +31,6 @@ class Product(Whole):
         self._cases, self._planner = cases, planner
         self._imposed: dict[frozenset[Expr], Plan] = {}
         self._sampled: dict[tuple[int, ...], Plan] = {}
-        self._outgrown: set[object] = set()
         patterned, rest = planner.plan_patterns(joint, cases)
         joints, self._constants = independent_parts(simplified(rest))
         self._joints = [*joints, *[part for part, _ in patterned]]
@@ -96,7 +95,7 @@ class Product(Whole):
         is_exact, key = len(before) == 1, frozenset(piece.factors)
         if not want.by_totals or key not in self._imposed:
             together = without_idle(simplified(whole.times(piece)))
-            if is_exact and (total := self._exact_total(together, piece)) is not None:
+            if is_exact and (total := self._exact_total(together)) is not None:
                 return _ratio(total, before)
             if len(touched) > 1 or (touched and is_exact):
                 if (places := tuple(touched)) not in self._sampled:
@@ -105,16 +104,16 @@ class Product(Whole):
                     return known
             if not want.by_totals:
                 raise Rare
+            planner = planner.only_sampling() if _reals(together) in planner.outgrown else planner
             self._imposed = {key: planner(together, cases)}
         imposed = self._imposed[key]
         want = Want(want.floor - max(float(_ratio(imposed.total, before)[0].max()), -1e9))
         totals = [self.parts[place].sharp_total(want) for place in touched]
         return _ratio(imposed.sharp_total(want), sum(totals, np.zeros((1, cases))))
 
-    def _exact_total(self, joint: Joint, piece: Joint) -> Array | None:
-        """A quantile asks dozens of like questions, and finding each too costly would be slow."""
+    def _exact_total(self, joint: Joint) -> Array | None:
         planner = self._planner
-        if self._outgrown and _wording(piece) in self._outgrown:
+        if planner.outgrown and _reals(joint) in planner.outgrown:
             return None
         plan = planner.exactly()(joint, self._cases)
         try:
@@ -122,7 +121,8 @@ class Product(Whole):
         except TooCostly:
             if not planner.may_sample:
                 raise
-        self._outgrown.add(_wording(piece))
+        if reals := _reals(joint):
+            planner.outgrown.add(reals)
         return None
 
     def touched(self, extra: Joint) -> list[int]:
@@ -156,10 +156,8 @@ class Product(Whole):
         return outline(f"Product of {len(self.parts):,} independent parts", shown)
 
 
-def _wording(joint: Joint) -> object:
-    """The same for factors that differ only in their constants."""
-    terms = subterms(joint.factors)
-    return tuple([term.name if isinstance(term, Leaf) else term.op.name for term in terms])
+def _reals(joint: Joint) -> frozenset[Var]:
+    return frozenset([var for var in joint.priors if not var.size])
 
 
 def _ratio(after: Array, before: Array) -> Array:

@@ -44,6 +44,8 @@ class Sampling:
         """Whether some part reached the limit on work before it was precise enough."""
         self.used: dict[Sampled, bool] = {}
         """The parts that the latest figure came from, and whether it needed their draws."""
+        self.outgrown: set[frozenset[Var]] = set()
+        """Reals that quadrature gave up on. A figure weighs many like terms, each slow to try."""
 
     def improve(self, shortfall: float) -> bool:
         """Samples those parts further. False if none could be."""

@@ -121,6 +121,8 @@ def _rewritten(term: Term) -> Expr | None:
     op, args = term.op, term.args
     if isinstance(op, GappyScore):
         return op.spelt_out(args)
+    if op is ops.log_square:
+        return ops.mul(2.0, ops.log(ops.absolute(*args)))
     if op is ops.not_:
         return ops.sub(1.0, *args)
     if op is ops.scale and not isinstance(args[0], Term):
