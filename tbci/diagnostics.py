@@ -112,7 +112,7 @@ class Mistake(NamedTuple):
 
 
 def _shown(detail: str) -> str:
-    return printable(detail[:_LONGEST_DETAIL]) + "…" * (len(detail) > _LONGEST_DETAIL)
+    return printable(detail[:_LONGEST_DETAIL]) + ("…" if len(detail) > _LONGEST_DETAIL else "")
 
 
 def printable(text: str) -> str:

@@ -207,6 +207,10 @@ MLE_NEEDS_ONE_GRAPH = Mistake(
     "`estimate mle` needs one possible graph, but {edge} may or may not exist",
     "add `require {edge}`, or its opposite",
 )
+NO_BEST_FIT = Mistake(
+    "the likelihood was still rising when the search of `estimate mle` stopped",
+    "it may have no maximum, so give the params bounded priors, or remove `estimate mle`",
+)
 TOO_MANY_GRAPHS = Mistake(
     "there are too many graphs to list them all", "ask for the most probable, as with `--top 20`"
 )

@@ -82,14 +82,14 @@ class Theory:
                 )
         table = Path(data).absolute() if isinstance(data, str | os.PathLike) else snapshot(data)
         columns = [by] if isinstance(by, str) else list(by)
-        text = f"data {_text(os.fspath(data) if isinstance(data, str | os.PathLike) else 'frame')}"
-        text += f" where {where}" * (where is not None)
-        text += (
-            " by row"
-            if columns == ["row"]
-            else f" by {', '.join(map(_text, columns))}" * bool(columns)
-        )
-        text += "" if per is None else f" per {_text(per)}"
+        name = os.fspath(data) if isinstance(data, str | os.PathLike) else "frame"
+        text = f"data {_text(name)}"
+        if where is not None:
+            text += f" where {where}"
+        if columns:
+            text += " by row" if columns == ["row"] else f" by {', '.join(map(_text, columns))}"
+        if per is not None:
+            text += f" per {_text(per)}"
         statement = parse_only(tree.Data, Source("<data>", text))[0]
         return self._with(program.adding([statement._replace(frame=table)]))
 

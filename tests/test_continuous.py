@@ -776,3 +776,17 @@ def test_a_lognormal_against_a_beta_that_is_infinite_at_zero():
     a, c = stats.lognorm(0.5, scale=exp(-1)), stats.beta(0.5, 1.5)
     above = c.expect(lambda x: a.sf(x) * special.expit(x))
     check(text, {"P(a > c)": above / c.expect(special.expit)})
+
+
+def test_the_best_fit_on_calendar_years():
+    years, rng = np.arange(25.0), np.random.default_rng(0)
+    happened = rng.random(25) < special.expit(0.2 * (years - 12))
+    centred, weights = np.column_stack([np.ones(25), years]), np.zeros(2)
+    for _ in range(30):  # iteratively reweighted least squares
+        p = special.expit(centred @ weights)
+        weights += np.linalg.solve(centred.T * p * (1 - p) @ centred, centred.T @ (happened - p))
+    theory = tbci.compile("""
+    param a ~ normal(0, 1); param b ~ normal(0, 1); given predicate Year: real; predicate Y
+    rule Year -> Y; form Y ~ bernoulli(logistic(a + b * Year)); estimate mle
+    """).observe({"Year": 2000 + years, "Y": happened})
+    assert float(theory.query("mean(b)")) == near(weights[1])

@@ -261,3 +261,9 @@ def test_minus_one_isnt_an_empty_cell_among_many_rows():
     text += "; form Y ~ normal(0, 99)"
     frame = {"X": [-1, None, 2] * 200, "Y": [n // 3 for n in range(600)]}
     assert float(tbci.compile(text).observe(frame).query("mean(m)")) == near(200 / 401)
+
+
+def test_a_row_that_where_drops_only_for_its_case_earns_a_warning():
+    frame = {"Heads": [1, 1], "site": ["north", "North"]}
+    found = tbci.compile(COIN).observe(frame, where='cell("site") = "north"').query("trials")
+    assert "is very like `north`" in str(found.diagnostics[0])

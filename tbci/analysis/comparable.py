@@ -30,7 +30,7 @@ def check_same_data(benches: Mapping[str, Workbench]) -> list[Diagnostic]:
                 )
     notes = [note for _, own in found.values() for note in own]
     maximised = any(condition.maximises for own, _ in found.values() for condition in own)
-    return notes + [mistakes.MAXIMISED_EVIDENCE.about(None)] * maximised
+    return notes + ([mistakes.MAXIMISED_EVIDENCE.about(None)] if maximised else [])
 
 
 def _difference(ours: Outline, theirs: Outline, first: str, second: str) -> str | None:

@@ -110,7 +110,7 @@ def fit(
     defined = np.asarray(np.isfinite(first.values).any(0))
     names, ratings = _ratings(varied, defined, per, folds, random, notes)
     sampled = bool(first.errors.any())
-    notes += [mistakes.SAMPLED_FIT.about(None)] * sampled
+    notes += [mistakes.SAMPLED_FIT.about(None)] if sampled else []
     step = _SAMPLED_STEP if sampled else _EXACT_STEP
     objective = Objective(varied, ranges, link, ratings, step, folds)
 
@@ -135,7 +135,7 @@ def _group_name(condition: Outline, per: list[str]) -> str | None:
     for column in per:
         if column.casefold() not in labels:
             raise mistakes.NO_SUCH_GROUP.at(None, name=column)
-    parts = [f"{column}=" * (len(per) > 1) + labels[column.casefold()] for column in per]
+    parts = [(f"{column}=" if len(per) > 1 else "") + labels[column.casefold()] for column in per]
     return ", ".join(parts) or None
 
 
@@ -228,13 +228,13 @@ def _reported(
         for at, group, rated, value, fitted, held_out in rows
     ]
     restless = [name for name, done in zip(names, searches.settled[0], strict=True) if not done]
-    notes += [mistakes.NOT_CONVERGED.about(None, where=_where(restless))] * bool(restless)
+    notes += [mistakes.NOT_CONVERGED.about(None, where=_where(restless))] if restless else []
     return Fit([each for each, _ in found], scores, predictions, [*notes, *_doubts(found)])
 
 
 def _where(groups: list[str | None]) -> str:
     named = [f"`{group}`" for group in groups if group is not None]
-    return f" in {listed(named, 4)}" * bool(named)
+    return f" in {listed(named, 4)}" if named else ""
 
 
 def _doubts(found: list[tuple[Estimate, str]]) -> Iterator[Diagnostic]:

@@ -20,7 +20,7 @@ def order_atoms(model: Model) -> list[tuple[Atom, ...]]:
         loop = tuple(sorted(component, key=lambda atom: atom.index)) if component[1:] else ()
         for atom in component:
             atom.rank, atom.loop = rank, loop
-        loops += [loop] * bool(loop)
+        loops += [loop] if loop else []
     return loops
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from tbci import mistakes
-from tbci.compiler import expressions, names
+from tbci.compiler import expressions, names, reading
 from tbci.compiler.ontology import Predicate
 from tbci.compiler.scope import TRUTH, Code, Env, Scope
 from tbci.diagnostics import Errors, nearest
@@ -53,7 +53,7 @@ class CheckedEntry:
         if self._any_type and isinstance(key, tree.Call) and key.name in predicates:
             type_, atoms = (
                 expressions.expression(key, self.scope).type,
-                names.over_atoms(key, self.scope),
+                reading.over_atoms(key, self.scope),
             )
             if type_ != TRUTH and len(self.entry.keys) == 1:
                 return Code(type_, lambda env: atoms(env, Atom.read))

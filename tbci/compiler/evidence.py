@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tbci import mistakes
-from tbci.compiler import expressions, names
+from tbci.compiler import expressions, worlds
 from tbci.compiler.ontology import quoted
 from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, constant
 from tbci.diagnostics import Span
@@ -49,7 +49,7 @@ def conditions(
 ) -> Callable[[Env], Evidence]:
     """`target` is what a query asks about, for the wording of a hint."""
     actions = [arg for node in nodes if tree.is_call(node, "do") for arg in _actions(node)]
-    changes = names.settings(actions, scope)
+    changes = worlds.settings(actions, scope)
     claims = [
         (expressions.expect(node, scope, TRUTH).run, node.span)
         for node in nodes
@@ -74,7 +74,7 @@ def conditions(
                         raise mistakes.SET_BOTH_WAYS.at(span, atom=seen[0].name)
                     rest.append((0.0, span))
                 elif seen[0].domain.kind in ("count", "boolean"):
-                    names.stored(seen[0].domain, seen[1], span)
+                    worlds.stored(seen[0].domain, seen[1], span)
         for part, span in rest:
             check_not_given(part, [*values, *forced], span)
         return Evidence(world, tuple(values.items()), tuple(part for part, _ in rest if part != 1))

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any
 
 from tbci import mistakes
-from tbci.compiler import names
+from tbci.compiler import names, reading, worlds
 from tbci.compiler.ontology import Kind
 from tbci.compiler.scope import (
     NUMBER,
@@ -231,8 +231,12 @@ def _operation(node: tree.Operation, scope: Scope, wanted: Type | None) -> Code:
         item_type = items[0].type if len(items[0].type.shape) == 1 else NUMBER
         items = [convert(item, item_type, arg) for item, arg in zip(items, args, strict=True)]
         return _applied(Type("list", shape=(len(args), *item_type.shape)), lambda *x: x, items)
-    if operator in names.OPERATIONS:
-        return names.OPERATIONS[operator](node, scope)
+    if operator == "world":
+        return worlds.in_world(node, scope)
+    if operator == "->":
+        return reading.edge_test(node, scope)
+    if operator == "is":
+        return names.membership(node, scope)
     raise mistakes.MISPLACED.at(node.span, text=node.span.text, hint=_HOMES[operator])
 
 

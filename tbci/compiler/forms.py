@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from tbci import mistakes
-from tbci.compiler import expressions, laws, names
+from tbci.compiler import expressions, laws, names, reading, worlds
 from tbci.compiler.arrivals import first_arrival
 from tbci.compiler.constants import constant_table
 from tbci.compiler.entries import checked_entries, gate_form
@@ -51,12 +51,12 @@ class CheckedForm(NamedTuple):
 
 def check_form(form: tree.Form, unit: Compilation) -> CheckedForm:
     scope = Scope(unit, "a form", {}, capitals_are_variables=True)
-    predicate, head = names.predicate_of(form.head, scope)
+    predicate, head = reading.predicate_of(form.head, scope)
     if predicate.given:
         raise mistakes.GIVEN_HAS_NO_CAUSES.at(head.span, name=head.name)
     kinds = names.free_variables([head], scope)
     scope = scope.declaring({name: kind.type for name, kind in kinds.items()})
-    atom = names.one_atom(head, scope)
+    atom = reading.one_atom(head, scope)
 
     def atoms() -> list[tuple[Atom, dict[str, float]]]:
         indices = unit.entities.indices(list(kinds.values()), head.span)
@@ -222,7 +222,7 @@ def _generic(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
 def _table(body: tree.Drawn, scope: Scope, predicate: Predicate) -> Grounder:
     causes = body.call.args
     expressions.check_arity(body.call, ["a cause"] * max(len(causes), 1))
-    columns = [names.predicate_of(cause, scope)[0] for cause in causes]
+    columns = [reading.predicate_of(cause, scope)[0] for cause in causes]
     if endless := next((p for p in (predicate, *columns) if not p.domain.size), None):
         raise mistakes.NOT_FINITE.at(body.span, form="table", atom=endless.name)
     values = [expressions.expression(cause, scope) for cause in causes]
@@ -275,7 +275,7 @@ def _table_index(value: Expr, column: Predicate, span: Span, effect: Atom) -> Ex
 def _key(node: tree.Node, column: Predicate, scope: Scope) -> int:
     plain = scope._replace(atoms=False, variables={}, place="a table's row")
     value = known(expressions.expect(node, plain, column.type).run(Env({})), node.span, plain.place)
-    return int(known(names.stored(column.domain, value, node.span), node.span, plain.place))
+    return int(known(worlds.stored(column.domain, value, node.span), node.span, plain.place))
 
 
 def _table_row(

@@ -1,14 +1,14 @@
-"""Works out what a name means: a variable, an entity, a value, a param, an atom or a cell."""
+"""Works out what a name means: a variable, an entity, a value, a param or a cell."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from tbci import mistakes
-from tbci.compiler import expressions
-from tbci.compiler.ontology import Kind, Predicate, quoted
+from tbci.compiler import expressions, reading
+from tbci.compiler.ontology import Kind, quoted
 from tbci.compiler.scope import (
     NUMBER,
     TEXT,
@@ -23,10 +23,6 @@ from tbci.compiler.scope import (
 from tbci.compiler.spellings import TRUTH_SPELLINGS, Spellings
 from tbci.diagnostics import Span, TheoryError, listed, nearest
 from tbci.model import families, ops
-from tbci.model.atoms import Atom, Domain, with_settings
-from tbci.model.questions import reads_in
-from tbci.model.terms import Expr, Term
-from tbci.model.times import tick_of
 from tbci.syntax import tree
 
 _VALUES = {"true": (TRUTH, 1.0), "false": (TRUTH, 0.0), "never": (NUMBER, math.inf)}
@@ -160,7 +156,7 @@ def declared(call: tree.Call, scope: Scope) -> Code | None:
     if built_in and not call.is_bare and (not kinds or (name in _ASKS and not scope.atoms)):
         return None  # a predicate may be called P, and `P(P)` still asks about it
     if name in unit.ontology.predicates:
-        return _atom_value(call, scope)
+        return reading.atom_value(call, scope)
     type_, args = unit.params.type(name, call.span), expressions.arguments(call, kinds, scope)
     if not kinds:
         return Code(type_, lambda _: unit.params.value(name, ()))
@@ -170,167 +166,7 @@ def declared(call: tree.Call, scope: Scope) -> Code | None:
     )
 
 
-def predicate_of(node: tree.Node, scope: Scope) -> tuple[Predicate, tree.Call]:
-    predicates = scope.unit.ontology.predicates
-    if not isinstance(node, tree.Call) or node.name in scope.unit.ontology.params:
-        raise mistakes.NOT_AN_ATOM.at(node.span, text=node.span.text)
-    if node.name not in predicates:
-        hint = nearest(node.name, predicates, f"declare it with `predicate {node.name}`")
-        raise mistakes.UNKNOWN_NAME.at(node.name_span, name=node.name, hint=hint)
-    return predicates[node.name], node
-
-
-def over_atoms(node: tree.Node, scope: Scope) -> Callable[[Env, Callable[[Atom], Any]], Any]:
-    """Applies a function to the atom that a node names, which the hypothesis may decide."""
-    predicate, call = predicate_of(node, scope)
-    args, entities = expressions.arguments(call, predicate.kinds, scope), scope.unit.entities
-
-    def run(env: Env, value: Callable[[Atom], Any]) -> Any:
-        atoms = entities.atoms(predicate)
-        if not predicate.kinds:
-            return value(atoms[()])
-        return entities.indexed(lambda index: value(atoms[index]), predicate.kinds, args(env))
-
-    return run
-
-
-def one_atom(node: tree.Node, scope: Scope) -> Callable[[Env], Atom]:
-    predicate, call = predicate_of(node, scope)
-    args, entities = expressions.arguments(call, predicate.kinds, scope), scope.unit.entities
-
-    def run(env: Env) -> Atom:
-        index = tuple(whole_number(arg, node.span, "which atom this is") for arg in args(env))
-        return entities.atoms(predicate)[index]
-
-    return run
-
-
-def _atom_value(call: tree.Call, scope: Scope) -> Code:
-    predicate, atoms = scope.unit.ontology.predicates[call.name], over_atoms(call, scope)
-    if not scope.atoms:
-        hint = f"ask for `P({call.span.text})`" if scope.ask else "use params, subtypes and edges"
-        raise mistakes.ATOM_NOT_ALLOWED.at(
-            call.span, text=call.span.text, place=scope.place, hint=hint
-        )
-    if scope.effect:
-        scope.unit.rules.check_linked(call, scope.effect)
-    return Code(predicate.type, lambda env: atoms(env, lambda atom: read(atom, env, call.span)))
-
-
-def read(atom: Atom, env: Env, span: Span) -> Any:
-    kind = atom.domain.kind
-    value: Any = atom.read(env.world)
-    if kind == "numbered":
-        value = ops.lookup(atom.domain.numbers, value)
-    elif kind == "time":
-        value = ops.mul(atom.domain.tick, value)
-    elif atom.partner:
-        value = value, atom.partner.read(env.world)
-    if env.reads is not None:
-        env.reads.add(atom)
-    if not env.masked or env.effect is None:
-        return value
-    edge = env.effect.causes.get(atom, 0.0)
-    if env.guard == 0 or ops.and_(env.guard, edge) == env.guard:
-        return value if edge != 0 else _ABSENT.get(kind, 0.0)
-    if kind in ("named", "point"):
-        raise mistakes.MAY_LACK_EDGE.at(span, cause=atom.name, effect=env.effect.name)
-    return (
-        ops.and_(edge, value)
-        if kind == "boolean"
-        else ops.where(edge, value, _ABSENT.get(kind, 0.0))
-    )
-
-
-_ABSENT: dict[str, Any] = {"time": math.inf, "point": (0.0, 0.0)}
-
-
-def stored(domain: Domain, value: Expr, span: Span) -> Expr:
-    """A value of an atom's type, as the atom holds it."""
-    if domain.kind == "time":
-        return tick_of(value, domain.tick)
-    if domain.kind == "count" and not isinstance(value, Term) and (value < 0 or value % 1):
-        raise mistakes.NOT_WHOLE.at(span, what="a count", value=f"{value:g}")
-    if domain.kind == "boolean" and not isinstance(value, Term) and value not in (0, 1):
-        raise unknown_value(f"{value:g}", TRUTH, span)
-    if domain.kind != "numbered":
-        return value
-    if ops.or_(*[ops.equal(value, number) for number in domain.numbers]) == 0:
-        raise unknown_value(f"{value:g}", Type("named", domain.labels), span)
-    return ops.position(value, domain.numbers)
-
-
-def settings(nodes: Sequence[tree.Node], scope: Scope) -> Callable[[Env], dict[Atom, Expr]]:
-    """The interventions that are listed in `do(...)` or in `[...]`."""
-    parts = []
-    for node in nodes:
-        if tree.is_call(node, "do") and "do" not in scope.unit.ontology.predicates:
-            hint = "the brackets already set what they hold, as in `B[not A]`"
-            raise mistakes.MISPLACED.at(node.span, text=node.span.text, hint=hint)
-        target, value = node, None
-        if tree.is_operation(node, "not", "="):
-            target, value = node.args[0], node.args[1] if node.operator == "=" else None
-        predicate, _ = predicate_of(target, scope)
-        if value is None and predicate.type != TRUTH:
-            raise mistakes.NEEDS_VALUE.at(node.span, text=target.span.text)
-        plain = constant(TRUTH, float(target is node))
-        code = plain if value is None else expressions.expect(value, scope, predicate.type)
-        parts.append((one_atom(target, scope), code.run, node.span))
-
-    def run(env: Env) -> dict[Atom, Expr]:
-        values: dict[Atom, Expr] = {}
-        for target, value, span in parts:
-            atom = target(env)
-            whole = value(env)
-            for part, number in (
-                zip((atom, atom.partner), whole, strict=True) if atom.partner else [(atom, whole)]
-            ):
-                assert part
-                setting = stored(part.domain, number, span)
-                if values.setdefault(part, setting) != setting:
-                    raise mistakes.SET_BOTH_WAYS.at(span, atom=atom.name)
-        if not scope.worlds:
-            _check_settled_first(values, nodes)
-        return values
-
-    return run
-
-
-def _check_settled_first(values: dict[Atom, Expr], nodes: Sequence[tree.Node]) -> None:
-    """A trial in the data has one world, so a value can't rest on what is being set there."""
-    pending = [read.atom for read in reads_in(tuple(values.values()))]
-    seen = set(pending)
-    while pending:
-        if (atom := pending.pop()) in values:
-            raise mistakes.SET_FROM_ITSELF.at(nodes[0].span.to(nodes[-1].span), atom=atom.name)
-        pending += [cause for cause in atom.causes if cause not in seen]
-        seen.update(atom.causes)
-
-
-def _in_world(node: tree.Operation, scope: Scope) -> Code:
-    if not scope.worlds:
-        hint = "counterfactual worlds belong in queries"
-        raise mistakes.MISPLACED.at(node.span, text=node.span.text, hint=hint)
-    code, changes = expressions.expression(node.args[0], scope), settings(node.args[1:], scope)
-
-    def run(env: Env) -> Any:
-        return code.run(env._replace(world=with_settings(env.world, changes(env).items())))
-
-    return Code(code.type, run)
-
-
-def _edge(node: tree.Operation, scope: Scope) -> Code:
-    causes, effects = (over_atoms(arg, scope) for arg in node.args)
-    predicate, rules = predicate_of(node.args[1], scope)[0], scope.unit.rules
-
-    def run(env: Env) -> Any:
-        rules.ground_into(predicate, node.span)
-        return effects(env, lambda effect: causes(env, lambda c: effect.causes.get(c, 0.0)))
-
-    return Code(TRUTH, run)
-
-
-def _membership(node: tree.Operation, scope: Scope) -> Code:
+def membership(node: tree.Operation, scope: Scope) -> Code:
     subject, right = node.args
     if right.span.text not in scope.unit.ontology.kinds and not is_new(subject, scope):
         try:  # `Level(x) is high` can mean only one thing
@@ -347,9 +183,6 @@ def _membership(node: tree.Operation, scope: Scope) -> Code:
             lambda i: entities.is_a(i[0], kind), [kind.root], [entity(env)]
         ),
     )
-
-
-OPERATIONS = {"world": _in_world, "->": _edge, "is": _membership}
 
 
 def cell(call: tree.Call, scope: Scope, wanted: Type) -> Code:

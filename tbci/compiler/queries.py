@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from tbci import mistakes
-from tbci.compiler import expressions, names
+from tbci.compiler import expressions, reading
 from tbci.compiler.evidence import check_not_given, conditions, spell_value
 from tbci.compiler.ontology import quoted
 from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, known, whole_number
@@ -205,9 +205,9 @@ class CheckedQuery:
         return Code(NUMBER, run)
 
     def _finite_atom(self, node: tree.Node, scope: Scope) -> Callable[[Env], Read]:
-        if not names.predicate_of(node, scope)[0].domain.size:
+        if not reading.predicate_of(node, scope)[0].domain.size:
             raise mistakes.NOT_FINITE.at(node.span, form="chi_square", atom=node.span.text)
-        atom = names.one_atom(node, scope)
+        atom = reading.one_atom(node, scope)
         return lambda env: atom(env).read()
 
 
@@ -242,7 +242,7 @@ def _produced(call: tree.Call, scope: Scope) -> Code:
     edge = call.args[0]
     if not tree.is_operation(edge, "->"):
         raise mistakes.NOT_AN_EDGE.at(edge.span)
-    causes, effects = (names.over_atoms(arg, scope) for arg in edge.args)
+    causes, effects = (reading.over_atoms(arg, scope) for arg in edge.args)
 
     def produced(cause: Atom, effect: Atom, env: Env) -> Expr:
         if effect.given or not isinstance(effect.form, Mechanism):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 from tbci import mistakes
-from tbci.compiler import expressions, names
+from tbci.compiler import expressions, names, reading
 from tbci.compiler.ontology import Kind, Predicate, quoted
 from tbci.compiler.scope import TRUTH, Code, Env, Scope
 from tbci.diagnostics import Errors, Span
@@ -160,7 +160,7 @@ def _may_match(first: tree.Call, second: tree.Call) -> bool:
 
 def _possible_atoms(call: tree.Call, scope: Scope) -> Callable[[Env], list[tuple[Atom, Expr]]]:
     """The atoms that a node may name, each with whether it does."""
-    predicate, _ = names.predicate_of(call, scope)
+    predicate, _ = reading.predicate_of(call, scope)
     args, entities = expressions.arguments(call, predicate.kinds, scope), scope.unit.entities
 
     def run(env: Env) -> list[tuple[Atom, Expr]]:

@@ -47,6 +47,7 @@ class TableCells(NamedTuple):
 
     def text(self, column: str, span: Span) -> str:
         part, index = self._find(self.parts, column, span)
+        part.table.warn_of_lookalikes(index)
         codes, texts = part.table.column(index)
         shared = self._shared(part, index, codes[part.rows].astype(float), span)
         if (shared != shared[0]).any():

@@ -56,7 +56,7 @@ def decode(
     if statement.per or statement.as_one_trial:
         per = [table.index(statement.per, statement.span)] if statement.per else []
         for column in per:
-            table.check_filled(column, rows, "it says which trial the row is in")
+            table.check_filled(column, rows, is_missing, "it says which trial the row is in")
         starts, entry_of_row = in_order_of_appearance(
             np.column_stack([owner, codes_of(table, per, rows)])
         )

@@ -186,9 +186,11 @@ class Table:
             )
         return values
 
-    def check_filled(self, index: int, rows: Array, why: str) -> None:
+    def check_filled(
+        self, index: int, rows: Array, is_empty: Callable[[str], bool], why: str
+    ) -> None:
         codes, texts = self.column(index)
-        if "" in texts and (blank := codes[rows] == texts.index("")).any():
+        if (blank := np.array(list(map(is_empty, texts)), bool)[codes[rows]]).any():
             raise self.error(mistakes.EMPTY_CELL, rows[blank.argmax()], index, why=why)
 
     def check_separators(self, index: int) -> None:

@@ -22,13 +22,13 @@ def _statements(structure: Structure, prefix: str) -> Iterator[str]:
     if structure.title:
         yield f"label={_text(structure.title)};"
     for name in names:
-        style = ', style="rounded,dashed"' * (name in structure.hidden)
+        style = ', style="rounded,dashed"' if name in structure.hidden else ""
         yield f"{ids[name]} [label={_text(structure.hidden.get(name, name))}{style}];"
     weighted = any(p < 1 for p in edges.values())
     for (cause, effect), p in edges.items():
-        styles = [f'label="{p:.2f}"', f"penwidth={0.5 + 2 * p:.2f}"] * weighted
+        styles = [f'label="{p:.2f}"', f"penwidth={0.5 + 2 * p:.2f}"] if weighted else []
         styles += ["style=dashed"] * (cause in structure.hidden or effect in structure.hidden)
-        attributes = f" [{', '.join(styles)}]" * bool(styles)
+        attributes = f" [{', '.join(styles)}]" if styles else ""
         yield f"{ids[cause]} -> {ids[effect]}{attributes};"
 
 

@@ -40,7 +40,7 @@ def table(rows: Sequence[Mapping[str, str]]) -> str:
         return f"<tr>{inner}</tr>"
 
     body = "\n".join(line("td", [row[name] for name in headers]) for row in shown)
-    more = [f"… and {len(rows) - len(shown):,} more rows"] * (len(rows) > len(shown))
+    more = [f"… and {len(rows) - len(shown):,} more rows"] if len(rows) > len(shown) else []
     whole = f"<table><thead>{line('th', headers)}</thead><tbody>\n{body}\n</tbody></table>"
     return whole * bool(rows) + paragraphs(more)
 
@@ -52,14 +52,15 @@ def theory(study: Study) -> str:
         by_source.setdefault(statement.span.source, []).append(statement)
     parts = []
     for source, statements in by_source.items():
-        name = [source.name] * (not source.name.startswith("<"))
+        name = [source.name] if not source.name.startswith("<") else []
         lines, kinds = source.text.strip().splitlines(), Counter(map(type, statements))
         if is_network(Path(source.name)):
             size = f"{kinds[tree.Predicates]:,} variables and {kinds[tree.Rule]:,} edges"
             parts.append(paragraphs([f"{source.name}: a network of {size}"]))
         else:
-            more = [f"# … and {len(lines) - _MOST_ROWS:,} more lines"] * (len(lines) > _MOST_ROWS)
-            parts.append(paragraphs(name) + _highlighted("\n".join(lines[:_MOST_ROWS] + more)))
+            if (left := len(lines) - _MOST_ROWS) > 0:
+                lines[_MOST_ROWS:] = [f"# … and {left:,} more lines"]
+            parts.append(paragraphs(name) + _highlighted("\n".join(lines)))
     return "".join(parts) or paragraphs(["an empty theory"])
 
 

@@ -64,7 +64,7 @@ def as_bif(nodes: Sequence[Node]) -> str:
         listing = f"[ {len(node.states)} ] {{ {', '.join(states[node.name])} }}"
         lines += [f"variable {names[node.name]} {{", f"  type discrete {listing};", "}"]
     for node in nodes:
-        causes = f" | {', '.join(names[p] for p in node.parents)}" * bool(node.parents)
+        causes = f" | {', '.join(names[p] for p in node.parents)}" if node.parents else ""
         lines.append(f"probability ( {names[node.name]}{causes} ) {{")
         lines += [f"  {f'({key})' if key else 'table'} {row};" for key, row in _rows(node, states)]
         lines.append("}")

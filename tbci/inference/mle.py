@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from tbci.inference.climbing import climb
 from tbci.inference.integrals.cuts import cut_at_comparisons
 from tbci.inference.joint import Joint, joint_of
 from tbci.inference.parts import independent_parts
@@ -33,8 +34,6 @@ from tbci.model.terms import (
 
 MAXIMISERS = 8
 _MOST_SETTINGS = 4096
-_MOST_STEPS = 200
-_STEP_LENGTHS = np.array([0, 3, 1, 0.5, 0.2, 0.05, 1e-2, 1e-3, 1e-4, 1e-6])
 
 
 def _spread(count: int, start: int) -> Array:
@@ -129,7 +128,7 @@ class MaximumLikelihood:
         starts = np.tile(
             np.array(list(free.values())).reshape(-1, MAXIMISERS).T, (self._cases, settings, 1)
         )
-        best = _climb(height, starts) if free else starts
+        best = climb(height, starts) if free else starts
         heights = height(best)
         top = heights.max(1, keepdims=True)
         tied = heights >= top - 1e-12 * (1 + np.abs(top))
@@ -140,42 +139,3 @@ class MaximumLikelihood:
             found = np.broadcast_to(evaluate(charted.values.get(var, var), values), shape)
             self._points[var] = np.take_along_axis(found, chosen, 1)
         return np.asarray(top.T)
-
-
-def _climb(height: Callable[[Array], Array], z: Array) -> Array:
-    """Newton's method from many starts at once, on finite differences. The last axis is z's own."""
-    size = z.shape[-1]
-    unit = np.eye(size).reshape(size, *[1] * (z.ndim - 1), size)
-    for _ in range(_MOST_STEPS):
-        h = 1e-3 * np.clip(np.abs(z - np.round(z)), 1e-2, None) * np.maximum(np.abs(z), 1)
-        steps = unit * h
-        near, far = (
-            height(z + steps) - height(z - steps),
-            height(z + 2 * steps) - height(z - 2 * steps),
-        )
-        slope = np.moveaxis(8 * near - far, 0, -1) / (12 * h)
-        corners = [
-            [height(z + a * step + b * steps) * (a * b) for a in (1, -1) for b in (1, -1)]
-            for step in steps
-        ]
-        curve = np.moveaxis(np.sum(corners, 1), (0, 1), (-2, -1)) / (
-            4 * h[..., None] * h[..., None, :]
-        )
-        slope, curve = (np.where(np.isfinite(x), x, 0.0) for x in (slope, curve))
-        sizes, directions = np.linalg.eigh(curve)
-        floor = 1e-7 * np.abs(sizes).max(-1, keepdims=True) + 1e-9
-        along = np.einsum("...ij,...i->...j", directions, slope) / np.maximum(np.abs(sizes), floor)
-        move = np.einsum("...ij,...j->...i", directions, along)
-        tried = z + _STEP_LENGTHS.reshape(-1, *[1] * z.ndim) * move
-        heights = height(tried)
-        # Near the top, heights differ by less than rounding, while the slope still points the way.
-        trusted = (np.abs(move).max(-1) < 1e-5) & (heights[2] > -np.inf)
-        choice = np.where(trusted, 2, heights.argmax(0))
-        before, z = z, np.take_along_axis(tried, choice[None, ..., None], 0)[0]
-        if np.abs(z - before).max() < 1e-10:
-            break
-    for axis in range(size):  # a maximum on a bound has to lie exactly on it
-        snapped = np.where(unit[axis] * (np.abs(z - np.round(z)) < 2e-3), np.round(z), z)
-        now = height(z)
-        z = np.where((height(snapped) >= now - 1e-14 * np.abs(now))[..., None], snapped, z)
-    return z

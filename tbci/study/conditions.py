@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -144,7 +145,8 @@ class Family:
                 raise mistakes.NO_ROWS.at(statement.span)
             columns = [table.index(name, statement.span) for name in statement.by]
             for column in columns:
-                table.check_filled(column, rows, "it says which condition the row is in")
+                why = "it says which condition the row is in"  # which may well be called `none`
+                table.check_filled(column, rows, operator.not_, why)
                 table.warn_of_lookalikes(column)
             keys = codes_of(table, columns, rows) if columns else rows[:, None]
             first, kinds = in_order_of_appearance(keys)

@@ -76,7 +76,8 @@ def _nodes(batch: Batch, solver: Solver) -> list[Node]:
     held: list[Expr] = []
     for cause, effect, edge in edges:
         present = edge != 0 if best is None else (cause.name, effect.name) in best
-        parents[effect] += [cause] * present
+        if present:
+            parents[effect].append(cause)
         if isinstance(edge, Term):
             graph[edge] = float(present)
             held.append(ops.log(edge if present else ops.not_(edge)))

@@ -34,9 +34,8 @@ class Report(NamedTuple):
         before: dict[str, list[str]] = {}
         for names, parts in self.sections:
             if named := [f'"{name}"' for name in names if name is not None]:
-                lines += [""] * bool(lines) + [
-                    f"Condition{'s' * (len(named) > 1)} {listed(named, 4)}"
-                ]
+                title = f"Condition{'s' * (len(named) > 1)} {listed(named, 4)}"
+                lines += ["", title] if lines else [title]
             for heading, body in parts.items():
                 if body and body != before.get(heading):
                     lines += [f"{heading}:", *[f"  {line}" for line in body]]
@@ -131,7 +130,7 @@ def _data(batch: Batch) -> Iterator[str]:
                 quoted(a) if isinstance(a, str) else f'cell("{table.headers[a]}")'
                 for a in target.args
             ]
-            atom = target.predicate.name + f"({', '.join(args)})" * bool(args)
+            atom = target.predicate.name + (f"({', '.join(args)})" if args else "")
             meanings.update(dict.fromkeys(target.columns, f"do({atom})" if target.forces else atom))
         meanings.update(dict.fromkeys(layout.unread, "not read"))
         yield f"{table.name}:"

@@ -47,7 +47,7 @@ def quantity(query: str) -> str | None:
     inside = parts[2]
     if parts[1] == "quantile":
         target, bar, given = inside.partition("|")
-        inside = target.rpartition(",")[0] + f" {bar}{given}" * bool(bar)
+        inside = target.rpartition(",")[0] + (f" {bar}{given}" if bar else "")
     return inside + parts[3]
 
 

@@ -85,7 +85,7 @@ def _runs(
         settings[atom] = np.where(np.isnan(settings[atom]), tossed, settings[atom])
     values = simulator.run(hypotheses, settings, shape) if shape[1] else {}
     columns = {
-        "x of " * bool(atom.partner) + atom.name: _cells(
+        ("x of " if atom.partner else "") + atom.name: _cells(
             atom, values[atom], None if atom.given else settings.get(atom)
         )
         for atom in model.atoms

@@ -119,7 +119,7 @@ class _Lister:
         possible = beliefs[1].total[0, 0] > -np.inf
         seen: set[tuple[int, ...]] = set()
         # Graphs that the data rule out come last, in order of their prior.
-        for factors in [self._posterior] * bool(possible) + [self._prior]:
+        for factors in [self._posterior, self._prior] if possible else [self._prior]:
             for options in self._ranked(factors) if len(seen) != top else ():
                 if tuple(options) not in seen:
                     seen.add(tuple(options))

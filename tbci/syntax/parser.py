@@ -135,7 +135,7 @@ class _Run:
         else:
             continues = {"+", "*"} <= set(spelled)
             shown = [t for t in spelled if not (continues and t in _OPERATORS | {"(", "["})]
-            expected = [f"`{text}`" for text in shown] + ["an operator"] * continues
+            expected = [f"`{text}`" for text in shown] + (["an operator"] if continues else [])
             expected += [text for kind, text in _DESCRIPTIONS.items() if kind in accepted]
         return mistakes.UNEXPECTED.at(
             word.span,

@@ -126,7 +126,8 @@ def bars(groups: Mapping[str, Series], caption: str) -> Figure:
             errors = 2 * series.error if side == 0 and series.error.any() else None
             lengths = np.where(np.isfinite(values), values, 0)
             handles[name] = axes.barh(at, lengths, 0.38 if rated else 0.66, fc=colour, xerr=errors)
-            texts = [("undefined" * (not side)) if math.isnan(v) else f"{v:.3g}" for v in values]
+            absent = "" if side else "undefined"
+            texts = [absent if math.isnan(v) else f"{v:.3g}" for v in values]
             axes.bar_label(handles[name], texts, padding=2, size=7)
         axes.set_yticks(range(len(labels)), labels)
         axes.tick_params("y", length=0)

@@ -58,7 +58,7 @@ def drawn_by(module: str, function: str, *args: object) -> Callable[[], Figure]:
 
 def first(items: Mapping[str, T], most: int, what: str) -> tuple[dict[str, T], str]:
     """As many as fit, and a caption that owns up to the rest."""
-    caption = f"The first {most} of {len(items):,} {what}." * (len(items) > most)
+    caption = f"The first {most} of {len(items):,} {what}." if len(items) > most else ""
     return dict(itertools.islice(items.items(), most)), caption
 
 

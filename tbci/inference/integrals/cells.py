@@ -60,7 +60,7 @@ class Window(NamedTuple):
 
 
 def window(var: Var, prior: Distribution, cells: Sequence[Cell]) -> Window:
-    never = [math.inf] * prior.may_be_never
+    never = [math.inf] if prior.may_be_never else []
     index = free_variable(var.name, len(cells) + len(never))
     value = ops.lookup([*(cell.value for cell in cells), *never], index)
     # A single value's ends aren't read, and a cdf is quickest to compute below its support.

@@ -101,13 +101,14 @@ class Panels(NamedTuple):
         """By case: whether the narrowest panels hold much mass, and whether it has no limit.
 
         Next to a pole, panels halve, and a finite integral leaves less in each than in the last.
+        A peak that is merely sharp leaves nothing at all in remote ones.
         """
         widths = np.diff(self.edges)
         masses = np.exp(log_masses).reshape(len(widths), _PANEL_NODES, -1).sum(1)
         bands = np.floor(np.log2(widths / _NARROWEST) / _HALVINGS_A_BAND)
-        narrowest, near, far = (masses[bands == band].sum(0) for band in (-1, 0, 1))
+        narrowest, near, far, remote = (masses[bands == band].sum(0) for band in (-1, 0, 1, 2))
         unresolved = narrowest > _MOST_UNRESOLVED
-        return unresolved, unresolved & (near + narrowest > 0.8 * far) & (far > 0)
+        return unresolved, unresolved & (near + narrowest > 0.8 * far) & (remote > 0)
 
     def _may_hide_peak(self, log_masses: Array) -> Array:
         """A node that stands far above both neighbours may be on the side of a much higher peak."""
