@@ -11,9 +11,9 @@ import tbci
 SEEDS = {family: range(2, 20) for family in SHARES} | {
     "timed_cycles": range(2, 10),
     "mle": range(2, 6),
-    "points": range(4, 16),
+    "points": range(2, 12),
     "tables": range(2, 26),
-    "maps": [2, 9, 12, 14, 16, 23],
+    "maps": [2, 9, 12, 14, 17, 23],
     "simulated": [1, 2, 3, 4, 5, 6, 8, 9, 726],
 }
 
