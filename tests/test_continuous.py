@@ -790,3 +790,17 @@ def test_the_best_fit_on_calendar_years():
     rule Year -> Y; form Y ~ bernoulli(logistic(a + b * Year)); estimate mle
     """).observe({"Year": 2000 + years, "Y": happened})
     assert float(theory.query("mean(b)")) == near(weights[1])
+
+
+def test_a_rate_that_holds_an_abs():
+    text = "predicate B: real; form B ~ normal(1, 1); predicate C: time(1); rule B -> C"
+    expected = stats.norm(1).expect(lambda b: stats.gamma.cdf(0.5 + abs(b), 2))
+    check(text + "; form C ~ gamma(2, 0.5 + abs(B))", {"P(C = 0)": expected})
+
+
+def test_a_counterfactual_from_a_value_that_only_one_form_can_give():
+    text = """
+    param f ~ bernoulli(0.4); given predicate G; predicate B: real; rule G -> B
+    form B ~ if f then lognormal(G, 0.4) else normal(G, 1)
+    """
+    check(text, {"mean(B[G] | B = -1)": 0})

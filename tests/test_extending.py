@@ -22,7 +22,7 @@ class Student(Distribution):
         return sub(mul(-0.5, add(df, 1.0), log_base), constant)
 
     def cdf(self, x):
-        return ops.special("stdtr", ops.UNIT)(self.params[0], sub(x, self.params[1]))
+        return ops.Special("stdtr", ops.UNIT)(self.params[0], sub(x, self.params[1]))
 
 
 FAMILIES["student"] = Student

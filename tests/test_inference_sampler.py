@@ -45,6 +45,13 @@ def test_a_count_never_steps_out_of_its_range():
     assert answer.value == pytest.approx(weights[0] / weights.sum(), abs=0.01)
 
 
+def test_a_condition_that_no_first_particle_meets():
+    theory = tbci.compile("param v ~ normal(0, 1); observe v > 3.5")
+    evidence, mean = theory.query("log_evidence()", "mean(v)", method="sample", tolerance=0.04)
+    assert evidence.value == pytest.approx(norm.logsf(3.5), abs=0.2)
+    assert mean.value == pytest.approx(norm.pdf(3.5) / norm.sf(3.5), abs=4 * mean.error)
+
+
 def test_a_seed_repeats_and_another_differs():
     theory = tbci.compile(ANY_OF_THREE)
     first, again, other = (

@@ -66,7 +66,7 @@ def climb(height: Callable[[Array], Array], z: Array) -> Array:
             break
     is_best = level >= level.max(-1, keepdims=True) - _STILL_RISING
     is_rising = ((slope * move).sum(-1) > _STILL_RISING) & ~trusted
-    if (is_rising | ~is_best).all(-1).any() or (np.abs(z) >= _ENDLESS).any(-1)[is_best].any():
+    if (is_rising | ~is_best).all(-1).any() or (np.abs(z[is_best]) >= _ENDLESS).any():
         raise mistakes.NO_BEST_FIT.at(None)
     return _onto_bounds(height, z)
 

@@ -21,17 +21,17 @@ from tbci.model.distributions import (
 from tbci.model.ops import INF, add, div, exp, lgamma, log, log1m, mul, neg, scale, sub, where
 from tbci.model.terms import Args, Expr, Op, bounds
 
-_normal_cdf = ops.special("ndtr", ops.UNIT)
-_log_normal_cdf = ops.special("log_ndtr", (-INF, 0.0))
-_normal_quantile = ops.special("ndtri")
-beta_cdf = ops.special("betainc", ops.UNIT)
-_beta_quantile = ops.special("betaincinv", ops.UNIT)
-_gamma_cdf = ops.special("gammainc", ops.UNIT)
-_gamma_tail = ops.special("gammaincc", ops.UNIT)
-_gamma_quantile = ops.special("gammaincinv", (0.0, INF))
-_gamma_tail_inverse = ops.special("gammainccinv", (0.0, INF))
-_poisson_inverse = ops.special("pdtrik")
-_binomial_inverse = ops.special("bdtrik")
+_normal_cdf = ops.Special("ndtr", ops.UNIT)
+_log_normal_cdf = ops.Special("log_ndtr", (-INF, 0.0))
+_normal_quantile = ops.Special("ndtri")
+beta_cdf = ops.Special("betainc", ops.UNIT)
+_beta_quantile = ops.Special("betaincinv", ops.UNIT)
+_gamma_cdf = ops.Special("gammainc", ops.UNIT)
+_gamma_tail = ops.Special("gammaincc", ops.UNIT)
+_gamma_quantile = ops.Special("gammaincinv", (0.0, INF))
+_gamma_tail_inverse = ops.Special("gammainccinv", (0.0, INF))
+_poisson_inverse = ops.Special("pdtrik")
+_binomial_inverse = ops.Special("bdtrik")
 
 _log_tail = Op("log tail", lambda cdf, tail: np.where(cdf < 0.5, np.log1p(-cdf), np.log(tail)))
 """From whichever of the two is the smaller, and so the more precise."""
@@ -217,7 +217,8 @@ class Lognormal(Distribution):
     def transport(self, x: Expr, other: Distribution) -> Expr:
         if not isinstance(other, Lognormal):
             return super().transport(x, other)
-        return exp(Normal(*self.params).transport(log(x), Normal(*other.params)))
+        inside = ops.maximum(x, 5e-324)  # another form may be the one that gave x
+        return exp(Normal(*self.params).transport(log(inside), Normal(*other.params)))
 
 
 class Gamma(Distribution):

@@ -15,6 +15,8 @@ _HALVINGS = 62
 class Inverse(Binding):
     """The least value of its variable at which its first argument reaches its second."""
 
+    effort = 20.0 * _HALVINGS
+
     def __init__(self, variable: Leaf) -> None:
         super().__init__("inverse", [variable])
         self._variable = variable

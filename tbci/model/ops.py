@@ -247,18 +247,19 @@ log_sub = Op(
 """log(p - q), from the logs"""
 
 
-def special(name: str, interval: Interval = ANYTHING) -> Op:
+class Special(Op):
     """A function of scipy.special, which is slow to import and so waits until it is called."""
 
-    def compute(*values: Any) -> Any:
+    def __init__(self, name: str, interval: Interval = ANYTHING) -> None:
+        super().__init__(name, self._call, None, interval)
+
+    def _call(self, *values: Any) -> Any:
         import scipy.special
 
-        return getattr(scipy.special, name)(*values)
-
-    return Op(name, compute, None, interval)
+        return getattr(scipy.special, self.name)(*values)
 
 
-_gammaln = special("gammaln").compute
+_gammaln = Special("gammaln").compute
 _small_lgamma = np.frompyfunc(lambda x: math.lgamma(x) if 0 < x < 1e300 else INF, 1, 1)
 lgamma = Op(
     "lgamma", lambda x: np.asarray(_small_lgamma(x), float) if np.size(x) < 2000 else _gammaln(x)

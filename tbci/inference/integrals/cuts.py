@@ -42,6 +42,7 @@ from tbci.model.terms import (
     variables,
 )
 
+_NEED_SIGN = log, ops.sqrt, ops.power
 _MOST_CUTS = 40
 _MOST_RANKED = 6
 """Cuts of one variable whose order is unknown. Each pair of them is one more comparison."""
@@ -90,11 +91,16 @@ def _spelt_as_comparisons(terms: Sequence[Expr]) -> dict[Term, Expr]:
 def _kept_real(terms: Sequence[Expr], corners: dict[Term, Expr]) -> dict[Term, Expr]:
     """A piece of no weight may lie on the wrong side of its cut, and make an `abs` negative."""
     bent = set(variables(corners))
+
+    def kept(arg: Expr) -> Expr:
+        may_stray = bounds(arg)[0] >= 0 and not corners.keys().isdisjoint(subterms([arg]))
+        return ops.unsigned(arg) if may_stray else arg
+
     return {
-        term: term.op(ops.unsigned(term.args[0]), *term.args[1:])
+        term: term.op(*args)
         for term in subterms(terms)
-        if term.op in (log, ops.sqrt, ops.power) and not bent.isdisjoint(term.leaves)
-        if bounds(term.args[0])[0] >= 0 and not corners.keys().isdisjoint(subterms([term]))
+        if term.op in _NEED_SIGN or isinstance(term.op, ops.Special)
+        if not bent.isdisjoint(term.leaves) and (args := tuple(map(kept, term.args))) != term.args
     }
 
 

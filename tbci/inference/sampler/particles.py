@@ -52,7 +52,7 @@ class Particles(Runs):
         self._start(int(np.clip(_PILOT_NANOSECONDS / each, 16, 128)))
         while not (found := np.isfinite(self.draws.log_totals)).all():
             if self._population.size > _MOST_SEARCHING or not self.restart(2):
-                if found.any():
+                if found.any() or self._population.has_possible_state:
                     raise Unconverged
                 break
 

@@ -43,6 +43,10 @@ class Population:
         return self._power == 1
 
     @property
+    def has_possible_state(self) -> bool:
+        return bool(self._target.circuit.assess(self.state).possible.any())
+
+    @property
     def sweep_cost(self) -> float:
         shares = self._moves.shares(self._fit, self._acceptance)
         return self._moves.cost(REPLICATES * self.size, shares)
@@ -52,6 +56,9 @@ class Population:
         rise = _rise(self._likelihoods, 1 - self._power)
         self._power = 1.0 if rise == 1 - self._power else self._power + rise
         self._resample((rise * self._likelihoods).reshape(REPLICATES, -1))
+        if self.is_warm:  # before the moves: a state that they find next is not in the total
+            possible = self._target.circuit.assess(self.state).possible.reshape(REPLICATES, -1)
+            self.log_totals[~possible.any(1)] = -np.inf
         self._fit.update(self.state)
         numbers = np.flatnonzero([not var.size for var in self._target.state])
         before, matters = self.state[numbers], self._fit.is_on(self.state, numbers)
@@ -60,9 +67,6 @@ class Population:
             if ((before == self.state[numbers]) & matters).sum() <= 0.25 * matters.sum():
                 break
             self.sweep(np.zeros(1, bool))
-        if self.is_warm:
-            possible = self._target.circuit.assess(self.state).possible.reshape(REPLICATES, -1)
-            self.log_totals[~possible.any(1)] = -np.inf
         return rise
 
     def settle(self, sweeps: int) -> None:
