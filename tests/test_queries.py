@@ -237,3 +237,12 @@ def test_chi_square_leaves_out_evidence_that_is_no_trial():
     observe G -> A; observe G, H, A; observe not A
     """
     assert values(text, "chi_square(G, H)") == near([2])  # a diagonal table gives its total
+
+
+def test_a_trial_that_a_learning_curve_leaves_out_weighs_nothing():
+    text = """
+    predicate A, B, G; form G ~ generic; rule G -> A; rule A -> B; rule B -> A
+    form A ~ noisy_or { G: 0.5; B: 0.4 }; form B ~ noisy_or { A: 0.1 }
+    observe G, A or B
+    """
+    assert values(text, "log_evidence() after trial T for T in 0..trials") == near([0, log(1 / 4)])

@@ -98,11 +98,15 @@ def bits(expr: Expr, nodes: int) -> float:
     return sum(math.log2(leaf.size or nodes) for leaf in leaves(expr) if isinstance(leaf, Var))
 
 
+def unweighted(joint: Joint) -> list[Var]:
+    """The free variables, whose priors sum to their number of values."""
+    return [var for var, prior in joint.priors.items() if var.size and not any(prior.params)]
+
+
 def without_idle(joint: Joint) -> Joint:
     """The same total, without the variables that no factor needs, whose priors just sum to 1."""
     priors = joint.priors
-    unweighted = [var for var, prior in priors.items() if var.size and not any(prior.params)]
-    needed = set(pending := variables([*joint.factors, *unweighted]))
+    needed = set(pending := variables([*joint.factors, *unweighted(joint)]))
     while pending:
         if prior := priors.get(pending.pop()):
             parents = set(variables(prior.params)) - needed

@@ -132,12 +132,13 @@ class Asker:
                 sampling.used.clear()
             try:
                 given = weight()
+                figure = self._figure(ask, asked, scene, given, asked is not posterior)
             except Rare:  # so the sampler is run with the conditions imposed
                 asked, scene = _imposed(posterior, scene)
                 given = (weight := partial(_certain, asked))()
+                figure = self._figure(ask, asked, scene, given, True)
             if not (given > -np.inf).any():
-                return Figure(np.full(given.shape, np.nan), self._reasons(posterior, given))
-            figure = self._figure(ask, asked, scene, given)
+                return figure._replace(reasons=self._reasons(posterior, given))
             if not sampling or len(figure.values) == 1 or self._learner.maximises:
                 break
             shortfall = (
@@ -150,8 +151,12 @@ class Asker:
             reasons=figure.reasons | self._reasons(posterior, given), notes=notes
         )
 
-    def _figure(self, ask: Ask, posterior: Posterior, scene: Situation, given: Array) -> Figure:
-        expect = _expectation(posterior, scene, given, ask)
+    def _figure(
+        self, ask: Ask, posterior: Posterior, scene: Situation, given: Array, is_imposed: bool
+    ) -> Figure:
+        if not (given > -np.inf).any():
+            return Figure(np.full(given.shape, np.nan), {})
+        expect = _expectation(posterior, scene, given, ask, is_imposed)
         if ask.kind == "quantile":
             values, slope = quantile(scene.targets[0], ask.level, expect)
         else:
@@ -282,9 +287,10 @@ def _certain(posterior: Posterior) -> Array:
 
 
 def _expectation(
-    posterior: Posterior, scene: Situation, given: Array, ask: Ask
+    posterior: Posterior, scene: Situation, given: Array, ask: Ask, is_imposed: bool
 ) -> moments.Expectation:
-    want = Want(float(given[0, given[0] > -np.inf].min(initial=np.inf)))
+    """One run with the conditions imposed serves every term, where ratios would need one each."""
+    want = Want(float(given[0, given[0] > -np.inf].min(initial=np.inf)), by_totals=is_imposed)
     timed = ask.kind != "P" and any(read.atom.domain.tick for read in reads_in(ask.targets))
 
     def expect(x: Expr) -> Array:

@@ -7,6 +7,7 @@ and atoms whose forms differ only in their variables share the work of writing i
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Container, Hashable, Sequence
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +17,7 @@ import numpy as np
 from tbci import limits, mistakes
 from tbci.data.trials import Trials, is_off_by_default
 from tbci.diagnostics import listed
+from tbci.inference.joint import unweighted
 from tbci.inference.parts import Groups
 from tbci.inference.pieces import counted
 from tbci.inference.sums.nested import FEW_ROWS, RowSum
@@ -288,7 +290,11 @@ class Likelihood:
             present = ops.lookup(counts > repeat, CASE)
             urns.update({table: urn._replace(present=present) for table, urn in urns.items()})
             trial = make()
-            self.factors += [ops.scale(present, factor) for factor in trial.factors()]
+            factors = trial.factors()
+            self.factors += [ops.scale(present, factor) for factor in factors]
+            if present != 1:  # each value of a free variable weighs 1, even without the trial
+                ways = [math.log(var.size or 1) for var in unweighted(trial.own_part(factors))]
+                self.factors.append(ops.scale(ops.not_(present), -math.fsum(ways)))
 
 
 def _by_case(counts: Array) -> Expr:
