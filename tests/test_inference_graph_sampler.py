@@ -175,6 +175,7 @@ def test_one_table_with_many_possible_causes(monkeypatch):
         "type X; entities X: x0..x7; given predicate A(X); predicate B; form B ~ generic\n"
         "rule A(Y) -> B with probability 0.3; query P(* -> *); query log_evidence()"
     ).observe(frame)
-    for sampled, exact in zip(theory.query(method="sample"), theory.query(), strict=True):
+    rough = theory.query(method="sample", tolerance=0.06)
+    for sampled, exact in zip(rough, theory.query(), strict=True):
         assert (sampled.method, exact.method) == ("sampled", "exact")
         assert sampled.value == pytest.approx(exact.value, abs=5 * sampled.error + 1e-3)

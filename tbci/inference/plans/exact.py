@@ -25,7 +25,7 @@ from tbci.model.terms import CASE, Array, Expr, Var, bounds, evaluate, leaves, s
 _MOST_DEGREE = 400
 _MANY_CASES = 16
 """These share one grid, so panels have to be fine wherever any of them has its mass."""
-_LIKELY_PANELS = 3
+_LIKELY_PANELS = 8
 _SLACK_OF_A_SHARE = 2.5
 """In logs. The grid for the total then usually does for the shares too."""
 _MOST_REFINEMENTS = 60
