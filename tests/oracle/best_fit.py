@@ -52,7 +52,11 @@ class BestFit(Case):
             optimize.minimize(misfit, start, method="SLSQP", bounds=bounds, tol=1e-14)
             for start in starts
         ]
-        if np.ptp([fit.x for fit in fits], axis=0).max() > 1e-6:
+        # Every start can end at the corner where two ridges meet, so step away from it too.
+        peak = fits[0].x
+        steps = np.diag(np.where(peak > bounds.mean(1), -0.05, 0.05))
+        is_flat = any(misfit(peak + step) < fits[0].fun + 1e-12 for step in steps)
+        if is_flat or np.ptp([fit.x for fit in fits], axis=0).max() > 1e-6:
             raise Unsuitable("the maximisers may disagree")
-        best = self.learner(fits[0].x.round(7).tolist(), budget)
+        best = self.learner(peak.round(7).tolist(), budget)
         self.answers = [(query, query.answers(best)) for query in self.queries]
