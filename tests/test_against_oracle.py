@@ -9,6 +9,7 @@ from oracle.trying import SHARES, trial_of
 import tbci
 
 SEEDS = {family: range(2, 20) for family in SHARES} | {
+    "cycles": [*range(2, 18), 11615],
     "timed_cycles": range(2, 10),
     "mle": range(2, 6),
     "points": range(2, 12),
