@@ -246,3 +246,14 @@ def test_a_trial_that_a_learning_curve_leaves_out_weighs_nothing():
     observe G, A or B
     """
     assert values(text, "log_evidence() after trial T for T in 0..trials") == near([0, log(1 / 4)])
+
+
+def test_counterfactuals_are_the_same_when_a_tables_cells_are_variables(monkeypatch):
+    text = """
+    predicate On; form On ~ bernoulli(0.4); predicate Lit; rule On -> Lit; form Lit ~ generic
+    observe not On, Lit; observe not Lit
+    """
+    queries = "P(Lit[On] or not Lit | not On)", "P(Lit[On] and not Lit[not On])"
+    integrated_out = values(text, *queries)
+    monkeypatch.setattr("tbci.inference.trials.likelihood._FEW_GAPS", 0)
+    assert values(text, *queries) == near(integrated_out)

@@ -319,7 +319,7 @@ def is_truth(term: Term) -> bool:
 
 def _equal(left: Any, right: Any) -> Any:
     # 0.1 + 0.2 is 0.3 to a modeller.
-    close = np.abs(left - right) <= 1e-14 * np.minimum(np.abs(left), np.abs(right))
+    close = np.abs(left - right) < 1e-14 * np.minimum(np.abs(left), np.abs(right))
     return ((left == right) | close) * 1.0
 
 

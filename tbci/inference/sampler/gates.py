@@ -176,5 +176,5 @@ def _function(gate: int, x: float, y: float, z: float) -> float:
         return 0.0 if x == 0 else x * y
     if gate == Gate.WHERE:
         return y if x else z
-    equal = x == y or abs(x - y) <= 1e-14 * min(abs(x), abs(y))
+    equal = x == y or abs(x - y) < 1e-14 * min(abs(x), abs(y))
     return 1.0 * (equal if gate == Gate.EQUAL else x < y and not equal)
