@@ -127,7 +127,7 @@ def _triangular(joint: Joint, noises: Sequence[Var]) -> Joint:
             parts.append(mul(share, var))
             rest = {n: sub(rest.get(n, 0.0), mul(share, axis.get(n, 0.0))) for n in rest | axis}
         length = ops.sqrt(_squares(rest.values()))
-        var = _standard("noise", joint)
+        var = _standard(next((noise.name for noise in rest), "noise"), joint)
         axes[var] = {noise: _share(slope, length, whole) for noise, slope in rest.items()}
         rotated[term] = add(start, *parts, mul(length, var))
     return joint.substituted(rotated)
