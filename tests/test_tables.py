@@ -267,3 +267,10 @@ def test_a_row_that_where_drops_only_for_its_case_earns_a_warning():
     frame = {"Heads": [1, 1], "site": ["north", "North"]}
     found = tbci.compile(COIN).observe(frame, where='cell("site") = "north"').query("trials")
     assert "is very like `north`" in str(found.diagnostics[0])
+
+
+@pytest.mark.parametrize("name", ["−1", "Zürich", "é", "30 ℃", "№", "Łódź", "“a”"])
+def test_valid_utf8_is_never_taken_for_another_encoding(name):
+    raw = f"site,Heads\nnorth,1\nnorth,0\n{name},1\n".encode()
+    found = tbci.compile(COIN).observe(io.BytesIO(raw), by="site").query("P(Heads)")
+    assert [answer.condition for answer in found] == ["north", name]

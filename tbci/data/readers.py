@@ -57,7 +57,9 @@ def read_file(file: Path | Stream, span: Span, expected: Expected) -> Table:
 def _decoded(raw: bytes, name: str, span: Span) -> str:
     from charset_normalizer import from_bytes
 
-    best = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0).best()
+    found = from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Other text is hardly ever valid UTF-8, but a few letters of UTF-8 can score higher as cp1252.
+    best = max(found, key=lambda match: "utf_8" in match.could_be_from_charset, default=None)
     if best is None or "\0" in (text := str(best)):
         reason = "it isn't text, a workbook or Parquet"
         raise mistakes.NOT_A_TABLE.at(span, name=name, reason=reason)
