@@ -95,7 +95,8 @@ def _with_plain_priors(joint: Joint) -> Joint:
 
 def bits(expr: Expr, nodes: int) -> float:
     """The log to base 2 of the size of a term's table, with some nodes for each real variable."""
-    return sum(math.log2(leaf.size or nodes) for leaf in leaves(expr) if isinstance(leaf, Var))
+    sizes = [leaf.size or nodes for leaf in leaves(expr) if isinstance(leaf, Var)]
+    return math.fsum(map(math.log2, sizes))  # the same in any order, so that plans repeat
 
 
 def unweighted(joint: Joint) -> list[Var]:

@@ -122,7 +122,10 @@ class Bayesian:
         joint, before = self.plan.gathered(touched)
         if len(before) > 1:  # some part was sampled
             return None
-        plan = self._solver.exactly()(joint.times(extra), self._cases)
+        # A branch looks cheap by dropping the very variables that are wanted. A hypothesis may
+        # need one all the same.
+        solver = self._solver.exactly()._replace(may_branch=bool(touched))
+        plan = solver(joint.times(extra), self._cases)
         return Conditioned(plan, before) if plan.cost <= self._solver.budget else None
 
 

@@ -44,6 +44,7 @@ class Solver(NamedTuple):
     sampling: Sampling | None = None
     """None if a part that costs more is refused."""
     always_samples: bool = False
+    may_branch: bool = True
 
     @staticmethod
     def of(method: str, tolerance: float, seed: int) -> Solver:
@@ -171,7 +172,7 @@ class Solver(NamedTuple):
                 return
         elif narrow := narrowed(joint):
             yield self._eliminated(narrow, cases)
-        if var := switch_of(joint):
+        if self.may_branch and (var := switch_of(joint)):
             share = self.budget / (var.size or 1)
             if share > 3 * STEP_COST * len(joint.flat()):
                 yield Branch(joint, cases, var, Solver(share))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import heapq
 import math
 import random
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 
 from tbci.inference.sums.tensors import Axes
 
@@ -16,17 +16,21 @@ _PATIENCE = 8
 
 
 def elimination_order(
-    scopes: Iterable[Axes], sizes: Mapping[int, int], keep: Collection[int]
+    scopes: Collection[Axes], sizes: Mapping[int, int], keep: Collection[int]
 ) -> tuple[list[int], float]:
     """An order, and the number of array elements that it touches.
 
     Greedy by least fill-in. While the sum looks slow, it tries again with random scores.
     """
-    graph: dict[int, set[int]] = {}
+    # Numbered afresh, since sets iterate by value, and an axis's own hangs on all earlier work.
+    axes = sorted({axis for scope in scopes for axis in scope})
+    number = {axis: place for place, axis in enumerate(axes)}
+    graph: dict[int, set[int]] = {place: set() for place in number.values()}
     for scope in scopes:
-        for axis in scope:
-            graph.setdefault(axis, set()).update(scope)
-    bits = {axis: math.log2(sizes[axis]) for axis in graph}
+        for place in (places := sorted(map(number.__getitem__, scope))):
+            graph[place].update(places)
+    bits = {place: math.log2(sizes[axis]) for axis, place in number.items()}
+    keep = {number[axis] for axis in keep if axis in number}
     best = _greedy(graph, bits, keep, None, 2**_HOPELESS_BITS)
     noise, links = random.Random(0), sum(map(len, graph.values()))
     tries = improved = 0
@@ -34,7 +38,7 @@ def elimination_order(
         tries += 1
         if (found := _greedy(graph, bits, keep, noise, 0.9 * best[1]))[1] < 0.9 * best[1]:
             best, improved = found, tries
-    return best
+    return [axes[place] for place in best[0]], best[1]
 
 
 def _greedy(
