@@ -18,6 +18,8 @@ from tbci.workbench import Array
 _MOST_STEPS = 150
 _LONGEST_STEP = 0.25
 _SHORTEST_STEP = 1e-8
+_ROUNDING = 1e-12
+"""A step that promises a smaller share of the cost is following noise."""
 _LEAST_GAIN = 1e-9
 _LEAST_CURVATURE = 0.2
 """Of the last one, along a step. Where the cost is concave, steps then lengthen (Powell, 1978)."""
@@ -66,11 +68,16 @@ def minimise(
 
     places, here = starts, linearised(starts)
     damping = np.full(here.costs.shape, 0.01)
+    reach = np.full(here.costs.shape, _LONGEST_STEP)
     settled = ~np.isfinite(here.costs) | (not starts.shape[-1])
     with progress.task("Searching", settled.size) as advance:
         for _ in range(_MOST_STEPS if starts.shape[-1] else 0):
-            before, tried = settled.sum(), _stepped(places, here, damping)
-            settled |= np.abs(tried - places).max(-1) < max(_SHORTEST_STEP, step / 100)
+            before, tried = settled.sum(), _stepped(places, here, damping, reach)
+            length = np.abs(tried - places).max(-1)
+            promised = 2 * np.abs((here.gradients * (tried - places)).sum(-1))
+            settled |= (length < max(_SHORTEST_STEP, step / 100)) | (
+                promised < _ROUNDING * here.costs
+            )
             if settled.all():
                 break
             tried = np.where(settled[..., None], places, tried)
@@ -80,6 +87,7 @@ def minimise(
             places = np.where(better[..., None], tried, places)
             here = Linear(*[_chosen(better, *pair) for pair in zip(there, here, strict=True)])
             damping = np.clip(damping * np.where(better, 0.2, 8.0), 1e-12, 1e12)
+            reach = np.where(better, np.minimum(4 * reach, _LONGEST_STEP), length / 4)
             advance(settled.sum() - before)
     return Found(places, here.costs, settled)
 
@@ -106,12 +114,12 @@ def _chosen(test: Array, then: Array, otherwise: Array) -> Array:
     return np.where(test.reshape(test.shape + (1,) * (then.ndim - test.ndim)), then, otherwise)
 
 
-def _stepped(places: Array, here: Linear, damping: Array) -> Array:
+def _stepped(places: Array, here: Linear, damping: Array, reach: Array) -> Array:
     _, gradients, curvatures = here
     free = ~(((places <= 0) & (gradients > 0)) | ((places >= 1) & (gradients < 0)))
     curvatures = curvatures * free[..., None] * free[..., None, :]
     size = np.trace(curvatures, axis1=-2, axis2=-1) + 1e-200
     damped = curvatures / size[..., None, None] + damping[..., None, None] * np.eye(free.shape[-1])
     moves = np.linalg.solve(damped, (-gradients * free / size[..., None])[..., None])[..., 0]
-    moves /= np.maximum(np.abs(moves).max(-1, keepdims=True) / _LONGEST_STEP, 1.0)
+    moves /= np.maximum(np.abs(moves).max(-1) / (reach + 1e-300), 1.0)[..., None]
     return np.asarray(np.clip(places + moves, 0.0, 1.0))
