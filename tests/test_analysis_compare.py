@@ -135,3 +135,13 @@ def test_each_theory_is_fitted_with_the_free_params_that_it_has():
     scores = tbci.compare({"true": theory, "rival": rival}, free=["p", "w"], starts=2).scores
     assert (scores["true"].k, scores["rival"].k) == (1, 2)
     assert scores["true"].rmse < 0.015 and scores["true"].bic < scores["rival"].bic - 10
+
+
+def test_under_mle_the_trial_that_a_query_is_about_weighs_on_each_theory_once():
+    flips = "observe 3 times Heads; observe not Heads\n"
+    text = "predicate Heads; form Heads ~ bernoulli(p); estimate mle\n" + flips
+    bounds = {"free": 1, "fair at most": 0.5}
+    theories = {n: tbci.compile(text + f"param p ~ uniform(0, {b})") for n, b in bounds.items()}
+    (answer,) = tbci.compare(theories, queries=["mean(p) on trial 1"]).answers
+    weights = [0.75**3 * 0.25, 0.5**4]
+    assert answer.value == near(np.average([0.75, 0.5], weights=weights))

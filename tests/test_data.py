@@ -190,3 +190,27 @@ def test_a_header_in_another_case_makes_no_second_entity(write):
 def test_a_header_with_no_rows_adds_no_trials(clause, write):
     write("t.csv", "id,Heads,count,do\n")
     assert values(COIN + f"{FLIPS} {clause}", "trials", "P(Heads)") == near([0, 1 / 2])
+
+
+FUSE = """
+predicate Lit, Bang: time(0.1)
+param w ~ uniform(0, 1)
+rule Lit -> Bang
+form Lit ~ first_arrival { background: 1 }
+form Bang ~ first_arrival { Lit: w }
+"""
+
+
+def test_cell_reads_never_as_a_time(write):
+    write("t.csv", "lab,t\na,0.35\nb,Never\n")
+    text = FUSE + FLIPS + ' by "lab"\nobserve Bang = cell("t")'
+    assert by_condition(text, "mean(w)") == [("a", near(2 / 3)), ("b", near(1 / 3))]
+    assert "isn't a number" in failure(text, 'mean(w) rated cell("t")')
+
+
+@pytest.mark.parametrize(
+    ("test", "mean"), [("< 5", 2 / 3), (">= 5", 2 / 5), ("= never", 1 / 4), ("!= never", 3 / 4)]
+)
+def test_where_compares_times_that_may_be_never(test, mean, write):
+    write("t.csv", "Bang\n0.35\nnever\n7\nnever\n")
+    assert values(FUSE + f'{FLIPS} where cell("Bang") {test}', "mean(w)") == near([mean])

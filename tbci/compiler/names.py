@@ -199,7 +199,8 @@ def cell(call: tree.Call, scope: Scope, wanted: Type) -> Code:
             raise mistakes.NO_TABLE.at(span)
         if wanted.name in ("number", "time") or trial:
             number = whole_number(trial(env), span, "a trial's number") if trial else None
-            return env.cells.number(column(env), span, number)
+            cells = env.cells.allowing_never() if wanted.name == "time" else env.cells
+            return cells.number(column(env), span, number)
         text = env.cells.text(column(env), span)
         if wanted == TEXT:
             return text

@@ -56,6 +56,9 @@ class Cells(Protocol):
     def allowing_blanks(self) -> Cells:
         """The same cells, where an empty one reads as NaN and isn't an error."""
 
+    def allowing_never(self) -> Cells:
+        """The same cells, read as times."""
+
 
 class Unbatchable(Exception):
     """Conditions that were to run as one batch differ in more than their numbers."""

@@ -41,9 +41,13 @@ class TableCells(NamedTuple):
     of_trial: Callable[[int], Sequence[Rows]] | None = None
     """Each case's rows for one trial."""
     blanks: bool = False
+    never: bool = False
 
     def allowing_blanks(self) -> TableCells:
         return self._replace(blanks=True)
+
+    def allowing_never(self) -> TableCells:
+        return self._replace(never=True)
 
     def text(self, column: str, span: Span) -> str:
         part, index = self._find(self.parts, column, span)
@@ -60,7 +64,7 @@ class TableCells(NamedTuple):
         result = np.full(self.size, np.nan)
         for part in parts:
             if (index := part.table.find(column)) is not None:
-                values = part.table.numbers(index, part.rows)
+                values = part.table.numbers(index, part.rows, self.never)
                 if not self.blanks and np.isnan(values).any():
                     row = part.rows[np.isnan(values).argmax()]
                     raise part.table.error(mistakes.EMPTY_CELL, row, index, why="`cell` reads it")

@@ -13,7 +13,14 @@ from tbci.compiler.entities import Entities
 from tbci.compiler.spellings import TRUTH_SPELLINGS, Spellings, folded
 from tbci.data.cells import Rows
 from tbci.data.headers import Layout, Target
-from tbci.data.table import HOW_TO_WRITE_A_NUMBER, Table, as_number, is_missing, plain_number
+from tbci.data.table import (
+    HOW_TO_WRITE_A_NUMBER,
+    Table,
+    as_number,
+    is_missing,
+    is_never,
+    plain_number,
+)
 from tbci.data.trials import Block
 from tbci.diagnostics import listed, nearest
 from tbci.model.atoms import Atom, Domain
@@ -264,7 +271,7 @@ def _is_set(text: str) -> bool:
 def _value(text: str, domain: Domain, labels: Spellings) -> float:
     """As the atom holds it: NaN if it is unobserved, and minus infinity if it is no value."""
     if not domain.size:
-        if domain.tick and text.casefold() in ("never", "inf", "infinity"):
+        if domain.tick and is_never(text):
             return np.inf
         number = as_number(text)
         if number == np.inf or (domain.kind == "count" and (number < 0 or number % 1 > 0)):

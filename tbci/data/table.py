@@ -91,6 +91,10 @@ def plain_number(text: str) -> str:
     return text if text.isascii() else text.translate(FULL_WIDTH).replace("−", "-")
 
 
+def is_never(text: str) -> bool:
+    return text.casefold() in ("never", "inf", "infinity")
+
+
 def as_number(text: str) -> float:
     """NaN if the cell is empty, and infinity if it holds something else."""
     if _NUMBER.fullmatch(text := plain_number(text)):
@@ -172,14 +176,16 @@ class Table:
                 self.notes += self.error(mistakes.LOOKALIKES, row, index, other=other).diagnostics
                 return
 
-    def numbers(self, index: int, rows: Array) -> Array:
-        """The number in each of some rows' cells, or NaN where it is empty."""
+    def numbers(self, index: int, rows: Array, never: bool = False) -> Array:
+        """The number in each of some rows' cells: NaN if it is empty, and infinity for `never`."""
         codes, texts = self.column(index)
         if index not in self._numbers:
             self._numbers[index] = np.array([as_number(text) for text in texts], float)
             self.check_separators(index)
         values: Array = self._numbers[index][codes[rows]]
-        if (wrong := np.isinf(values)).any():
+        if (wrong := np.isinf(values)).any() and never:
+            wrong &= ~np.array(list(map(is_never, texts)), bool)[codes[rows]]
+        if wrong.any():
             row = rows[wrong.argmax()]
             raise self.error(
                 mistakes.BAD_CELL, row, index, want="a number", hint=HOW_TO_WRITE_A_NUMBER

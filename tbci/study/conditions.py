@@ -115,9 +115,8 @@ class Family:
         )
 
         def passes(chosen: Array) -> Array:
-            cells = TableCells(
-                [Rows(table, chosen, np.arange(len(chosen)))], len(chosen), blanks=True
-            )
+            each_alone = Rows(table, chosen, np.arange(len(chosen)))
+            cells = TableCells([each_alone], len(chosen), blanks=True, never=True)
             test = code.run(Env({}, cells))
             if leaves(test) - {CASE}:
                 raise mistakes.NOT_KNOWN.at(where.span, what="which rows are read")

@@ -80,6 +80,9 @@ class _Dials(NamedTuple):
     def allowing_blanks(self) -> Cells:
         return self._replace(table=self.table and self.table.allowing_blanks())
 
+    def allowing_never(self) -> Cells:
+        return self._replace(table=self.table and self.table.allowing_never())
+
 
 class _Compiled(NamedTuple):
     batch: Batch
