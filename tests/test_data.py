@@ -214,3 +214,15 @@ def test_cell_reads_never_as_a_time(write):
 def test_where_compares_times_that_may_be_never(test, mean, write):
     write("t.csv", "Bang\n0.35\nnever\n7\nnever\n")
     assert values(FUSE + f'{FLIPS} where cell("Bang") {test}', "mean(w)") == near([mean])
+
+
+def test_a_cell_gives_each_group_its_own_value_of_a_real_or_a_given_atom(write):
+    write("t.csv", "lab,d,r\na,1,3\nb,2,1\n")
+    text = f"""
+    given predicate Dose: real; predicate Y: real; rule Dose -> Y
+    param slope ~ normal(0, 1); form Y ~ normal(slope * Dose, 1)
+    {FLIPS} by "lab"
+    observe Dose = cell("d"), Y = cell("r")
+    """
+    # The posterior mean of the slope is dose * y / (1 + dose ^ 2).
+    assert by_condition(text, "mean(slope)") == [("a", near(3 / 2)), ("b", near(2 / 5))]

@@ -129,3 +129,17 @@ def test_overflow_where_nothing_weighs():
 def test_an_inner_mean_as_the_value_of_an_intervention():
     text = "predicate X, Y: real\nrule X -> Y\nform X ~ normal(0, 1)\nform Y ~ normal(X / 2, 1)"
     assert values(text, "mean(Y | do(X = mean(Y | do(X = 3))))") == near([0.75])
+
+
+def test_an_inner_tail_survives_rounding_at_the_edge_of_a_gamma():
+    text = """
+    param w ~ truncated(normal(0.5, 0.4), 0, 1)
+    predicate A, B; predicate C, D: real
+    rule A -> B; rule B -> C; rule A -> D; rule C -> D with probability 0.5
+    form A ~ bernoulli(logistic(0.4))
+    form B ~ bernoulli(logistic(0.4 - w * A))
+    form C ~ gamma(3, 0.7 + 0.2 * B)
+    form D ~ normal(0.4 + 0.2 * C + 0.2 * A, 1.4)
+    """
+    inner, plain = values(text, "mean(P(D > -0.39))", "P(D > -0.39)")
+    assert inner == near(plain) and 0.7 < plain < 0.9

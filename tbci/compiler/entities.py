@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, Any
 from tbci import limits, mistakes
 from tbci.compiler import expressions, laws
 from tbci.compiler.ontology import Kind, Predicate, quoted
-from tbci.compiler.scope import NUMBER, Env, Scope, known, whole_number
+from tbci.compiler.scope import NUMBER, Env, Scope, Unbatchable, known, whole_number
 from tbci.diagnostics import Span
 from tbci.model import ops
 from tbci.model.atoms import Atom, Domain
 from tbci.model.distributions import MOST_OUTCOMES, POSITIVE, PROBABILITY, Finite, Range
-from tbci.model.terms import Expr, Term, bounds
+from tbci.model.terms import CASE, Expr, Term, bounds, leaves
 
 if TYPE_CHECKING:
     from tbci.compiler.compilation import Compilation
@@ -208,6 +208,8 @@ class Entities:
         scope = Scope(self._unit, "the number of hidden entities", {})
         distribution = laws.law(node, scope, NUMBER).run(Env({}))
         if (outcomes := distribution.outcomes()) is None:
+            if any(CASE in leaves(param) for param in distribution.params):
+                raise Unbatchable
             raise mistakes.UNBOUNDED_HIDDEN.at(node.span, name=root.name, limit=MOST_OUTCOMES)
         for value in outcomes[0]:
             if whole_number(value, node.span, scope.place) < 0:

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from tbci import mistakes
 from tbci.compiler import expressions, worlds
 from tbci.compiler.ontology import quoted
-from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, constant
+from tbci.compiler.scope import NUMBER, TRUTH, Code, Env, Scope, Unbatchable, constant
 from tbci.diagnostics import Span
 from tbci.model import ops
 from tbci.model.atoms import Atom, Read, World, with_settings
-from tbci.model.questions import Evidence
-from tbci.model.terms import Expr, Term, args_of, leaves
+from tbci.model.questions import Evidence, reads_in
+from tbci.model.terms import CASE, Expr, Term, args_of, leaves
 from tbci.syntax import tree
 
 if TYPE_CHECKING:
@@ -76,6 +76,8 @@ def conditions(
                 elif seen[0].domain.kind in ("count", "boolean"):
                     worlds.stored(seen[0].domain, seen[1], span)
         for part, span in rest:
+            if CASE in leaves(part) and reads_in((part,)):
+                raise Unbatchable  # in each case alone it may be a value that is seen, or set
             check_not_given(part, [*values, *forced], span)
         return Evidence(world, tuple(values.items()), tuple(part for part, _ in rest if part != 1))
 

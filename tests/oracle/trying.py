@@ -2,10 +2,12 @@
 
 import random
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 import tbci
 
+from .dials import with_dials
 from .disguises import Written, disguised
 from .random_cases import random_case
 from .random_laws import random_law
@@ -104,6 +106,41 @@ class Textbook:
         ]
 
 
+class Batched:
+    """Conditions that differ in some numbers run as one batch, and answer as each does alone."""
+
+    def __init__(self, family, seed):
+        rng = random.Random(seed)
+        while True:
+            source = rng.choice([name for name in SHARES if name not in (family, "maps")])
+            case = trial_of(source, 2 * rng.randrange(10**6)).case
+            text, self.settings = with_dials(case.text, rng)
+            if self.settings[0] and "condition" not in text:
+                break
+        self.written = Written(text, overrides=list(map(str, self.settings)))
+
+    def faults(self):
+        rows, alone = [], []
+        for setting in self.settings:
+            with suppress(tbci.TheoryError):  # a value may be out of its range
+                alone += tbci.compile(self.written.text).set(**setting).query(tolerance=0.03)
+                rows.append(setting)
+        if not rows:
+            return []
+        columns = {name: [row[name] for row in rows] for name in rows[0]}
+        theory = tbci.compile(self.written.text).observe(
+            columns | {"n": [*"abc"][: len(rows)]}, by="n"
+        )
+        together = theory.set(*[f'{name} = cell("{name}")' for name in columns]).query(
+            tolerance=0.03
+        )
+        return [
+            f"{one.query} in {one.condition} is {one.value} {one.notes}, and alone {own.value}"
+            for one, own in zip(together, alone, strict=True)
+            if not agrees(one, own.value, 1e-7 * max(abs(own.value or 0), 1) + 5 * own.error)
+        ]
+
+
 SHARES = {
     "core": 6,
     "cycles": 3,
@@ -118,10 +155,11 @@ SHARES = {
     "simulated": 2,
     "maps": 2,
     "textbook": 3,
+    "batched": 4,
 }
 """How often the runner tries each family."""
 
 
 def trial_of(family, seed):
-    kinds = {"simulated": Simulated, "maps": Simulated, "textbook": Textbook}
+    kinds = {"simulated": Simulated, "maps": Simulated, "textbook": Textbook, "batched": Batched}
     return kinds.get(family, Enumerated)(family, seed)

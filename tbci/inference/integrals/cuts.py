@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import combinations, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -91,17 +91,21 @@ def _spelt_as_comparisons(terms: Sequence[Expr]) -> dict[Term, Expr]:
 def _kept_real(terms: Sequence[Expr], corners: dict[Term, Expr]) -> dict[Term, Expr]:
     """A piece of no weight may lie on the wrong side of its cut, and make an `abs` negative."""
     bent = set(variables(corners))
+    rebuilt: dict[Any, Expr] = {}
 
-    def kept(arg: Expr) -> Expr:
-        may_stray = bounds(arg)[0] >= 0 and not corners.keys().isdisjoint(subterms([arg]))
-        return ops.unsigned(arg) if may_stray else arg
+    def kept(arg: Expr, needs_sign: bool) -> Expr:
+        may_stray = (
+            needs_sign and bounds(arg)[0] >= 0 and any(t in corners for t in subterms([arg]))
+        )
+        return ops.unsigned(rebuilt.get(arg, arg)) if may_stray else rebuilt.get(arg, arg)
 
-    return {
-        term: term.op(*args)
-        for term in subterms(terms)
-        if term.op in _NEED_SIGN or isinstance(term.op, ops.Special)
-        if not bent.isdisjoint(term.leaves) and (args := tuple(map(kept, term.args))) != term.args
-    }
+    for term in sorted(subterms(terms), key=age):  # from the inside, since they may be nested
+        needs_sign = term.op in _NEED_SIGN or isinstance(term.op, ops.Special)
+        if not bent.isdisjoint(term.leaves):
+            args = tuple(kept(arg, needs_sign) for arg in term.args)
+            if args != term.args:
+                rebuilt[term] = term.op(*args)
+    return rebuilt
 
 
 def _continuous(term: Term) -> list[Var]:
