@@ -15,7 +15,8 @@ Each piece of a theory has a `text` and a meaning, written side by side.
     random_*  the generator
 
 `wildcards` and `best_fit` add `P(*)` and `estimate mle`. `simulation` and `plane` estimate what
-can't be listed. `disguises` and `tables` write a case in other ways.
+can't be listed. `disguises` and `tables` write a case in other ways, and `dials` varies its
+numbers.
 """
 
 from .random_cases import FAMILIES, random_case

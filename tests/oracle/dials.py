@@ -2,7 +2,7 @@
 
 import re
 
-NUMBER = re.compile(r"(?<![\w.\"])\d+(?:\.\d+)?(?![\w.\"])")
+NUMBER = re.compile(r"(?<![\w.\"])(?<!e[-+])\d+(?:\.\d+)?(?![\w.\":])")
 FIXED = ("predicate", "given", "entities", "condition")
 
 

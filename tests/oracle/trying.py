@@ -1,5 +1,6 @@
 """Puts tbci's answers beside the oracle's. This is the only module here that imports tbci."""
 
+import math
 import random
 import tempfile
 from contextlib import suppress
@@ -117,28 +118,38 @@ class Batched:
             text, self.settings = with_dials(case.text, rng)
             if self.settings[0] and "condition" not in text:
                 break
+        self.solve = as_sweep if seed % 3 == 2 else as_rows
+        if self.solve is as_sweep:
+            self.settings = [self.settings[0] | {"dial0": row["dial0"]} for row in self.settings]
         self.written = Written(text, overrides=list(map(str, self.settings)))
 
     def faults(self):
-        rows, alone = [], []
+        theory, rows, alone = tbci.compile(self.written.text), [], []
         for setting in self.settings:
             with suppress(tbci.TheoryError):  # a value may be out of its range
-                alone += tbci.compile(self.written.text).set(**setting).query(tolerance=0.03)
+                alone += theory.set(**setting).query(tolerance=0.03)
                 rows.append(setting)
-        if not rows:
-            return []
-        columns = {name: [row[name] for row in rows] for name in rows[0]}
-        theory = tbci.compile(self.written.text).observe(
-            columns | {"n": [*"abc"][: len(rows)]}, by="n"
-        )
-        together = theory.set(*[f'{name} = cell("{name}")' for name in columns]).query(
-            tolerance=0.03
-        )
+        together = self.solve(theory, rows) if rows else []
         return [
-            f"{one.query} in {one.condition} is {one.value} {one.notes}, and alone {own.value}"
-            for one, own in zip(together, alone, strict=True)
-            if not agrees(one, own.value, 1e-7 * max(abs(own.value or 0), 1) + 5 * own.error)
+            f"{own.query} is {own.value} {own.notes} alone, and {value} in a batch"
+            for own, (value, error) in zip(alone, together, strict=True)
+            if not agrees(own, value, 1e-7 * max(abs(value or 0), 1) + 5 * error)
         ]
+
+
+def as_rows(theory, rows):
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    study = theory.observe(columns | {"n": list(range(len(rows)))}, by="n")
+    answers = study.set(*[f'{name} = cell("{name}")' for name in columns]).query(tolerance=0.03)
+    return [(answer.value, answer.error) for answer in answers]
+
+
+def as_sweep(theory, rows):
+    """A sweep has one axis for each param, so the settings may differ in only one."""
+    name = next(iter(rows[0]))
+    swept = tbci.sweep(theory.set(**rows[0]), {name: [row[name] for row in rows]}, tolerance=0.03)
+    pairs = zip(swept.values.flat, swept.errors.flat, strict=True)
+    return [(None, 0) if math.isnan(value) else (value, error) for value, error in pairs]
 
 
 SHARES = {
