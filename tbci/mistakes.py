@@ -99,7 +99,7 @@ NOT_KNOWN = Mistake(
     "use only constants, declared entities, and subtypes that have no probabilities",
 )
 NOT_WHOLE = Mistake("{what} has to be a whole number from 0 up, but is {value}")
-OUT_OF_RANGE = Mistake("{what} has to be {range}, but {verb} {value}")
+OUT_OF_RANGE = Mistake("{what} has to be {range}, but {verb} {value}", "{hint}")
 NOT_SET = Mistake("{name} has no value", "supply one with `set {name} = ...`")
 SET_TWICE = Mistake("{name} is already set, at {place}", "remove one, or move it into a condition")
 NOT_A_DISTRIBUTION = Mistake("`{text}` isn't a distribution", "{hint}")
@@ -314,10 +314,7 @@ WORKERS_FAILED = Mistake(
 # Tables
 
 NOT_A_TABLE = Mistake("can't read {name} as a table: {reason}")
-RAGGED_ROW = Mistake(
-    "this row has {found} cells, but the header has {wanted}",
-    "an unobserved cell is left empty, and a cell that holds the separator goes in quotes",
-)
+RAGGED_ROW = Mistake("this row has {found} cells, but the header has {wanted}", "{hint}")
 TOTAL_ROW = Mistake(
     "`{text}` in {column} marks a row of totals, which isn't a trial",
     "remove the row, or leave it out with `where`",

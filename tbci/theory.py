@@ -123,6 +123,8 @@ class Theory:
         """None stands for the theory's own."""
         if not queries and self._study.program.has_queries():
             return None
+        if not all(isinstance(text, str) for text in queries):
+            raise TypeError("each query is a text of its own; pass a list as `*queries`")
         sources = [Source("<query>", text) for text in queries or [_EVERY_EDGE]]
         return [query for source in sources for query in parse_only(tree.Query, source, "query")]
 

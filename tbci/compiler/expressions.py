@@ -349,6 +349,13 @@ def _built_in(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
     raise _unknown_function(call, scope)
 
 
+_OTHER_SUMMARIES = {
+    "E": "an expectation is written `mean(...)`",
+    "median": "a median is written `quantile(..., 0.5)`",
+    **dict.fromkeys(("var", "variance"), "a variance is written `sd(...) ^ 2`"),
+}
+
+
 def _unknown_function(call: tree.Call, scope: Scope) -> TheoryError:
     span = call.name_span
     if call.name in names.HOMES:
@@ -356,6 +363,6 @@ def _unknown_function(call: tree.Call, scope: Scope) -> TheoryError:
     ontology = scope.unit.ontology
     known = [*ontology.predicates, *ontology.params, *ops.FUNCTIONS, *AGGREGATES, *names.HOMES]
     hint = nearest(call.name, known, "declare it with `predicate` or `param`")
-    if call.name == "E" and scope.ask:
-        hint = "an expectation is written `mean(...)`"
+    if scope.ask:
+        hint = _OTHER_SUMMARIES.get(call.name, hint)
     return mistakes.UNKNOWN_NAME.at(span, name=call.name, hint=hint)

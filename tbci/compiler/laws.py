@@ -9,7 +9,7 @@ from typing import Any
 from tbci import mistakes
 from tbci.compiler import expressions
 from tbci.compiler.scope import MATRIX, NUMBER, POINT, TRUTH, Code, Env, Scope, Type, constant
-from tbci.diagnostics import nearest
+from tbci.diagnostics import listed, nearest
 from tbci.model import distributions, ops
 from tbci.model.composites import Truncated, either
 from tbci.model.distributions import NON_NEGATIVE, POSITIVE, PROBABILITY, Among, Distribution, Range
@@ -41,8 +41,15 @@ def law(node: tree.Node, scope: Scope, wanted: Type | None, others: Sequence[str
         return _family(node, scope)
     if isinstance(node, tree.Call) and name in _SPECIAL:
         return _SPECIAL[name](node, scope, wanted)
-    hint = nearest(name, [*FAMILIES, *_SPECIAL, *others], "for a fixed value, write `=` for `~`")
-    raise mistakes.NOT_A_DISTRIBUTION.at(node.span, text=name, hint=hint)
+    raise mistakes.NOT_A_DISTRIBUTION.at(node.span, text=name, hint=_advice(name, others))
+
+
+def _advice(name: str, others: Sequence[str]) -> str:
+    if name.casefold().startswith("half"):
+        return "write it with `truncated`, as in `truncated(normal(0, 1), 0, 100)`"
+    known = sorted([*FAMILIES, *_SPECIAL])
+    choices = f"for a fixed value, write `=` for `~`; the distributions are {listed(known, 20)}"
+    return nearest(name, [*known, *others], choices)
 
 
 def _conditional(node: tree.Operation, scope: Scope, wanted: Type | None) -> Code:

@@ -115,6 +115,8 @@ def built_in_value(call: tree.Call, scope: Scope, wanted: Type | None) -> Code:
     known = [*scope.variables, *ontology.predicates, *ontology.params, *_VALUES]
     known += [entity for kind in ontology.kinds.values() for entity in kind.entities]
     advice = "declare it with `predicate`, `param` or `entities`"
+    if name.casefold() in ("inf", "infinity"):
+        advice = "`never` is larger than every number"
     raise mistakes.UNKNOWN_NAME.at(call.span, name=name, hint=nearest(name, known, advice))
 
 

@@ -24,6 +24,9 @@ def quoted(label: str) -> str:
     return '"' + re.sub(r'(["\\])', r"\\\1", label) + '"'
 
 
+_NOT_A_NAME = "name a type here, or in a loop give a range such as `1..3`"
+
+
 class Kind:
     """A type of entity. Entities are numbered within the root of their type."""
 
@@ -132,7 +135,8 @@ class Ontology:
     def kind(self, node: tree.Node) -> Kind:
         name = node.span.text
         if name not in self.kinds:
-            hint = nearest(name, self.kinds, f"declare it with `type {name}`")
+            advice = f"declare it with `type {name}`" if name.isidentifier() else _NOT_A_NAME
+            hint = nearest(name, self.kinds, advice)
             raise mistakes.UNKNOWN_TYPE.at(node.span, name=name, hint=hint)
         return self.kinds[name]
 

@@ -185,7 +185,11 @@ class _Sheet:
         if (wrong := values == -np.inf).any():
             row = self._rows[wrong].min()
             advice = "an empty or NA cell is unobserved"
-            if domain.kind == "boolean":
+            if row == 0 and not wrong[-1] and " " in table.text(row, index):
+                advice = "delete any rows of labels under the header, or skip them with `where`"
+            elif folded(table.text(row, index)) == folded(table.headers[index]):
+                advice = "the header is repeated here, so delete this row"
+            elif domain.kind == "boolean":
                 advice += f"; for other codes, declare them, as in `{target.predicate.name}: M | F`"
             elif not domain.size:
                 advice += f"; {HOW_TO_WRITE_A_NUMBER}"

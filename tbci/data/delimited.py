@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 from functools import partial
 from itertools import islice
 from operator import itemgetter
@@ -16,10 +17,15 @@ from tbci.data.table import ROWS_SEARCHED, Expected, Table, find_header
 from tbci.diagnostics import Source
 
 _DELIMITERS = ",\t;| "
+_JSON = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:')
 _CHARACTERS_SEARCHED = 1_000_000
 
 
 def read_text(source: Source, expected: Expected) -> Table:
+    if _JSON.match(source.text):
+        raise mistakes.NOT_A_TABLE.at(
+            None, name=source.name, reason="JSON isn't read; save it as CSV"
+        )
     delimiter, start = _find_layout(source.text[:_CHARACTERS_SEARCHED], expected)
     records = Records(source, delimiter)
     filled = np.flatnonzero(records.filled())
@@ -34,7 +40,12 @@ def read_text(source: Source, expected: Expected) -> Table:
     if ragged[body].any():
         row = body[ragged[body].argmax()]
         span = source.line(int(records.lines[row]))
-        raise mistakes.RAGGED_ROW.at(span, found=records.widths[row], wanted=len(header))
+        hint = (
+            "an unobserved cell is left empty, and a cell that holds the separator goes in quotes"
+        )
+        if len(body) > 1 and (records.widths[body] == len(header) + 1).all() and ragged[body].all():
+            hint = "so has every row; if the first is the row's name, give that column a header"
+        raise mistakes.RAGGED_ROW.at(span, found=records.widths[row], wanted=len(header), hint=hint)
     lines = records.lines[np.append(start, body)]
     table = Table(source.name, header, partial(records.column, body), lines, source, delimiter)
     return table.within_page(filled[0] < start, records.row(filled[-1])[0])

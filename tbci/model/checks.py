@@ -13,6 +13,7 @@ from tbci.model.distributions import Range
 from tbci.model.terms import Expr, Op, Term, Var, bounds, leaves, subterms
 
 _ROUNDING = 1e-12
+_IF_RULED_OUT = "if the data rule those hypotheses out anyway, write `max(..., 0)`"
 
 
 class Check(Op):
@@ -62,7 +63,8 @@ class Check(Op):
             verb = "ranges from" if shown else "can be" if wrong.ndim else "is"
             details = {"what": self._what, "range": allowed.wording, "verb": verb}
             shown = shown or ("undefined" if np.isnan(first) else f"{first:.6g}")
-            raise mistakes.OUT_OF_RANGE.at(self._span, value=shown, **details)
+            hint = _IF_RULED_OUT if allowed.whole and wrong.ndim and first < 0 else ""
+            raise mistakes.OUT_OF_RANGE.at(self._span, value=shown, hint=hint, **details)
         return np.clip(np.nan_to_num(value), allowed.low, allowed.high)
 
 

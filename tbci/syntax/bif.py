@@ -205,7 +205,7 @@ class _Reader:
         if min(numbers) < 0:
             what, allowed, value = "a probability", "between 0 and 1", min(numbers)
         return mistakes.OUT_OF_RANGE.at(
-            self._span(row, 3), what=what, range=allowed, verb="is", value=f"{value:g}"
+            self._span(row, 3), what=what, range=allowed, verb="is", hint="", value=f"{value:g}"
         )
 
     def _place(self, row: re.Match[str], parents: list[_Variable]) -> int:
