@@ -8,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 from tbci import limits
+from tbci.inference.integrals.normals import without_normals
 from tbci.inference.joint import Joint, bits, without_idle
 from tbci.inference.parts import links
 from tbci.inference.plans.branches import Branch, ByCase, gate_of, switch_of
@@ -172,6 +173,8 @@ class Solver(NamedTuple):
                 return
         elif narrow := narrowed(joint):
             yield self._eliminated(narrow, cases)
+        if collapsed := without_normals(joint, self.may_sample):
+            yield self._eliminated(collapsed, cases)
         if self.may_branch and (var := switch_of(joint)):
             share = self.budget / (var.size or 1)
             if share > 3 * STEP_COST * len(joint.flat()):

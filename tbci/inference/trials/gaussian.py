@@ -38,18 +38,26 @@ def reduced(joint: Joint, targets: Sequence[Expr] = ()) -> tuple[Joint, list[Exp
     normals = [var for var, prior in joint.priors.items() if type(prior) is Normal]
     if not normals:
         return joint, list(targets)
-    count, noises = len(targets), list[Var]()
-    joint = Joint(dict(joint.priors), [*targets, *_summands(joint.factors)])
-    for var in normals:
-        mean, sd = joint.priors[var].params
-        noises.append(_standard(var.name, joint))
-        joint = joint.substituted({var: add(mean, mul(sd, noises[-1]))})
+    count = len(targets)
+    joint, noises = with_noises(Joint(joint.priors, [*targets, *_summands(joint.factors)]), normals)
     # A density that divides, as on a possible cycle, leaves a proper one only after the others.
     for sign in (1.0, -1.0):
         for place in range(count, len(joint.factors)):
             joint = _absorbing(joint, place, sign, noises)
     priors, terms = without_idle(_triangular(joint, noises))
     return Joint(priors, terms[count:]), terms[:count]
+
+
+def with_noises(joint: Joint, normals: Iterable[Var]) -> tuple[Joint, list[Var]]:
+    """Writes each normal variable as its mean plus its spread times a new standard one."""
+    joint, noises, values = Joint(dict(joint.priors), joint.factors), list[Var](), dict[Var, Expr]()
+    for var in normals:
+        mean, sd = map(Substitution(values), joint.priors[var].params)
+        noises.append(standard(var.name, joint))
+        value = add(mean, mul(sd, noises[-1]))
+        earlier = Substitution({var: value})
+        values = {other: earlier(each) for other, each in values.items()} | {var: value}
+    return joint.substituted(values), noises
 
 
 def _summands(terms: Iterable[Expr], sign: float = 1.0) -> Iterator[Expr]:
@@ -63,7 +71,7 @@ def _summands(terms: Iterable[Expr], sign: float = 1.0) -> Iterator[Expr]:
             yield term if sign > 0 else mul(sign, *(args_of(term, mul) or [term]))
 
 
-def _standard(name: str, joint: Joint) -> Var:
+def standard(name: str, joint: Joint) -> Var:
     var = Var(name)
     var.prior = joint.priors[var] = Normal(0.0, 1.0)
     return var
@@ -75,9 +83,8 @@ def _squares(slopes: Iterable[Expr]) -> Expr:
 
 def _absorbing(joint: Joint, place: int, sign: float, noises: Sequence[Var]) -> Joint:
     """If a factor is a normal density, moves it into the noise by Potter's Kalman update."""
-    half, *z = args_of(joint.factors[place], mul) or (0.0,)
-    line = half == -sign / 2 and len(z) == 2 and z[0] is z[1] and line_in(z[0], noises)
-    if not line or not line.slopes or _would_loop(line, joint):
+    line = normal_line(joint.factors[place], sign, noises)
+    if not line or hang_on([line.start, *line.slopes.values()], line.slopes, joint):
         return joint
     start, slopes = line
     spread = ops.maximum(add(1.0, mul(sign, _squares(slopes.values()))), 1e-30)
@@ -89,10 +96,16 @@ def _absorbing(joint: Joint, place: int, sign: float, noises: Sequence[Var]) -> 
     return Joint({var: prior.map(change) for var, prior in joint.priors.items()}, factors)
 
 
-def _would_loop(line: Line, joint: Joint) -> bool:
-    """Whether the line's coefficients hang on variables that hang on its noise."""
-    above = without_idle(Joint(joint.priors, [line.start, *line.slopes.values()])).priors
-    return not above.keys().isdisjoint(line.slopes)
+def normal_line(factor: Expr, sign: float, noises: Sequence[Var]) -> Line | None:
+    """The z of a factor that is -z² / 2 times the sign, if z is linear in the noises."""
+    half, *z = args_of(factor, mul) or (0.0,)
+    line = half == -sign / 2 and len(z) == 2 and z[0] is z[1] and line_in(z[0], noises)
+    return line if line and line.slopes else None
+
+
+def hang_on(terms: list[Expr], noises: Iterable[Leaf], joint: Joint) -> bool:
+    """Even by way of other variables' priors."""
+    return not without_idle(Joint(joint.priors, terms)).priors.keys().isdisjoint(noises)
 
 
 def _lines(terms: Sequence[Expr], noises: Sequence[Var]) -> Iterator[tuple[Term, Line]]:
@@ -108,12 +121,17 @@ def _lines(terms: Sequence[Expr], noises: Sequence[Var]) -> Iterator[tuple[Term,
                 pending += term.args
 
 
-def _triangular(joint: Joint, noises: Sequence[Var]) -> Joint:
-    """Rotates the noise so that each line adds one new variable, and the targets' come last."""
+def lines_in(joint: Joint, noises: Sequence[Var]) -> tuple[Joint, dict[Term, Line]]:
+    """The joint is rewritten so that a comparison of two lines is one line."""
     for term in sorted(subterms(joint.terms()), key=age, reverse=True):
         if term.op is ops.less and not any(leaves(side).isdisjoint(noises) for side in term.args):
             joint = joint.substituted({term: ops.less(sub(*term.args), 0.0)})
-    lines = dict(_lines(joint.terms(), noises))
+    return joint, dict(_lines(joint.terms(), noises))
+
+
+def _triangular(joint: Joint, noises: Sequence[Var]) -> Joint:
+    """Rotates the noise so that each line adds one new variable, and the targets' come last."""
+    joint, lines = lines_in(joint, noises)
     used = {noise for line in lines.values() for noise in line.slopes}
     slopes = [slope for line in lines.values() for slope in line.slopes.values()]
     if len(used) < max(len(lines), 2) or not joint.priors.keys().isdisjoint(variables(slopes)):
@@ -127,7 +145,7 @@ def _triangular(joint: Joint, noises: Sequence[Var]) -> Joint:
             parts.append(mul(share, var))
             rest = {n: sub(rest.get(n, 0.0), mul(share, axis.get(n, 0.0))) for n in rest | axis}
         length = ops.sqrt(_squares(rest.values()))
-        var = _standard(next((noise.name for noise in rest), "noise"), joint)
+        var = standard(next((noise.name for noise in rest), "noise"), joint)
         axes[var] = {noise: _share(slope, length, whole) for noise, slope in rest.items()}
         rotated[term] = add(start, *parts, mul(length, var))
     return joint.substituted(rotated)
