@@ -8,6 +8,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from tbci.inference.integrals.charts import small_powers
 from tbci.inference.joint import joint_of
 from tbci.model import ops
 from tbci.model.families import Exponential, Gamma
@@ -30,7 +31,15 @@ Expectation: TypeAlias = Callable[[Expr], Array]
 """The posterior mean of a term that is never negative."""
 
 _REMOTE, _NEAR_POLE = 1e60, 1e9
+FAR_LOG, _HARMLESS_SHARE = 100.0, 3e-4
+"""Charts stop three times as far out, where the cube of that share is left."""
+_LOGS = ops.log, ops.log1m
+_NEAR_ZERO = 0.02
+"""Of a divisor's mean size."""
+_CEILINGS = 1e24, 1e36, 1e48, _REMOTE
 _far_share = Op("far share", lambda size, far: 1 / (1 + np.divide(far, size) ** 2), None, ops.UNIT)
+_below = Op("below", lambda size, far: 1 / (1 / size + size / far**2), None, (0.0, np.inf))
+"""A size, which fades out past a ceiling."""
 
 
 def as_term(values: Array) -> Expr:
@@ -39,6 +48,8 @@ def as_term(values: Array) -> Expr:
 
 def _can_overflow(term: Term) -> bool:
     reals = [arg for arg in args_of(term, ops.mul) if not all(v.size for v in variables([arg]))]
+    if term.op is ops.div:
+        return bool(_divisor_of(term)) and not _has_pole(term.args[1])
     return term.op in (ops.exp, ops.power) or len(reals) > 1
 
 
@@ -72,6 +83,17 @@ def sd(x: Expr, expect: Expectation) -> Array:
     return _despite_overflow(_sd, x, expect)
 
 
+def hangs_on_underflow(x: Expr, expect: Expectation) -> Array:
+    """By case: whether it takes the log of what a vague prior puts too near 0 for a float."""
+    found = np.zeros(1, bool)
+    for term in subterms([x]):
+        priors = [var.prior for var in variables([term])] if term.op in _LOGS else []
+        if any(power != ops.INF for prior in priors for power in small_powers(prior)):
+            beyond = [ops.logistic(ops.sub(side, FAR_LOG)) for side in (term, ops.neg(term))]
+            found = found | (expect(ops.add(*beyond))[0] > _HARMLESS_SHARE)
+    return found
+
+
 def _addends(x: Expr) -> dict[Expr, float]:
     """The parts of a sum, each with how often it is added."""
     times: defaultdict[Expr, float] = defaultdict(float, {x: 1.0})
@@ -84,10 +106,27 @@ def _addends(x: Expr) -> dict[Expr, float]:
 
 
 def _mean(x: Expr, expect: Expectation) -> Array:
-    addends = _addends(x).items()
-    return np.asarray(
-        sum(n * _mean_of_part(part, expect) if n else 0 * expect(1.0) for part, n in addends)
-    )
+    total = np.zeros((1, 1))
+    for part, times in _addends(x).items():
+        own = _mean_of_part(part, expect) if times else expect(1.0)
+        if len(own) > 1 and times:
+            own = np.where(_draws_straddle_pole(part, expect), np.nan, own)
+        total = total + times * own
+    return total
+
+
+def _draws_straddle_pole(x: Expr, expect: Expectation) -> Array:
+    """A sample's mean is always finite, so this looks at the draws whose divisor is near 0."""
+    top, bottom = args_of(x, ops.div) or (1.0, 1.0)
+    if not (isinstance(x, Term) and _divisor_of(x) and _has_pole(bottom)):
+        return np.zeros(1, bool)
+    reach = as_term(_NEAR_ZERO * expect(ops.absolute(bottom))[0])
+    sides = [ops.and_(ops.less(0.0, b), ops.less(b, reach)) for b in (bottom, ops.neg(bottom))]
+    above, below = (expect(side)[0] for side in sides)
+    size = ops.absolute(top)
+    there = expect(ops.mul(size, ops.or_(*sides)))[0] / (above + below)
+    is_cancelled = there < 5 * _NEAR_ZERO * expect(size)[0]
+    return np.asarray((above > 0) & (below > 0) & ~is_cancelled)
 
 
 def _mean_of_part(x: Expr, expect: Expectation) -> Array:
@@ -99,7 +138,8 @@ def _mean_of_part(x: Expr, expect: Expectation) -> Array:
         if np.isnan(inverse).all():
             return inverse
     if low > -1e3:
-        return _converged(ops.sub(x, min(low, 0.0)), expect) + min(low, 0.0)
+        floor = min(low * (1 + 1e-9), 0.0)  # rounding may put a value just past its bound
+        return _converged(ops.sub(x, floor), expect) + floor
     if high <= 0:
         return -_converged(ops.neg(x), expect)
     # Splitting by sign would put a corner in the integrand; squares are as smooth as x.
@@ -122,7 +162,22 @@ def _converged(size: Expr, expect: Expectation) -> Array:
     # Next to the mean, a share too small to matter needn't be resolved.
     floor = np.where(np.isfinite(mean[0]), mean[0], 0.0)
     from_afar = expect(ops.add(as_term(floor), ops.mul(size, _far_share(size, far)))) - floor
-    return np.where(from_afar > 1e-3 * mean, np.inf, mean)
+    is_cut_short = from_afar > 1e-5 * mean
+    limit = _extrapolated(size, expect) if is_cut_short.any() and not has_pole else np.nan
+    mean = np.where(from_afar > 1e-3 * mean, np.inf, mean)
+    return np.where(is_cut_short & np.isfinite(limit), limit, mean)
+
+
+def _extrapolated(size: Expr, expect: Expectation) -> Array:
+    """A tail that falls by a power adds less, by a fixed ratio, at each step up in a ceiling.
+
+    Aitken's formula then gives the mean. It is NaN unless two sets of steps agree on it.
+    """
+    heads = np.array([expect(_below(size, ceiling)) for ceiling in _CEILINGS])
+    steps = np.diff(heads, axis=0)
+    ratios = steps[1:] / steps[:-1]
+    first, last = heads[2:] + steps[1:] * ratios / (1 - ratios)
+    return np.where((ratios < 1 - 1e-4).all(0) & np.isclose(first, last, 1e-6, 0), last, np.nan)
 
 
 def _has_pole(divisor: Expr) -> bool:
@@ -131,13 +186,15 @@ def _has_pole(divisor: Expr) -> bool:
 
 
 def _divisors(terms: Iterable[Expr]) -> list[Expr]:
-    """Those that hang on a real variable."""
-    found = [
-        term.args[term.op is ops.div]
-        for term in subterms(terms)
-        if term.op is ops.div or (term.op is ops.power and bounds(term.args[1])[0] < 0)
-    ]
-    return [x for x in found if not all(var.size for var in variables([x]))]
+    return [divisor for term in subterms(terms) if (divisor := _divisor_of(term))]
+
+
+def _divisor_of(term: Term) -> Expr | None:
+    """If it has one that hangs on a real variable."""
+    if term.op is ops.div or (term.op is ops.power and bounds(term.args[1])[0] < 0):
+        divisor = term.args[term.op is ops.div]
+        return None if all(var.size for var in variables([divisor])) else divisor
+    return None
 
 
 def _may_diverge(size: Expr) -> bool:

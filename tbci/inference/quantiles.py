@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 
@@ -14,11 +14,15 @@ from tbci.model.terms import (
     Array,
     Expr,
     Term,
+    Var,
+    args_of,
     bounds,
     every_value,
 )
 
 _MOST_STEPS = 120
+_HOPEFUL_STEPS = 6
+"""Asking how much mass is finite sums over every value, so it waits until after these."""
 _NEAR_ENOUGH = 5e-11
 _LARGEST = 1e300
 
@@ -30,12 +34,13 @@ def quantile(x: Expr, level: float, expect: Expectation) -> tuple[Array, Array]:
     """
 
     def cumulative(at: Array) -> Array:
-        return expect(ops.at_most(x, as_term(at)))
+        if (at == np.inf).all():
+            return expect(ops.less(x, ops.INF))
+        return expect(ops.at_most(x, as_term(np.minimum(at, _LARGEST))))
 
-    centre, spread = mean(x, expect)[0], sd(x, expect)[0]
-    find = partial(_reaching, x, cumulative, centre, spread)
-    found = find(np.full(len(centre), level))
-    ends = np.minimum([found, found - 1e-6 * np.abs(np.nan_to_num(found)) - 1e-12], _LARGEST)
+    find = partial(_reaching, x, cumulative, cache(lambda: (mean(x, expect)[0], sd(x, expect)[0])))
+    found = find(np.full(expect(1.0).shape[1], level))
+    ends = found, found - 1e-6 * np.abs(np.nan_to_num(found)) - 1e-12
     rows, below = np.broadcast_arrays(*map(cumulative, ends))
     if len(rows) == 1:
         return np.where(np.isnan(rows), np.nan, found), np.zeros(len(found))
@@ -48,32 +53,42 @@ def quantile(x: Expr, level: float, expect: Expectation) -> tuple[Array, Array]:
 
 
 def _reaching(
-    x: Expr, cumulative: Callable[[Array], Array], centre: Array, spread: Array, level: Array
+    x: Expr,
+    cumulative: Callable[[Array], Array],
+    moments: Callable[[], tuple[Array, Array]],
+    level: Array,
 ) -> Array:
     def excess(at: Array) -> Array:
         return np.asarray(cumulative(at) - np.maximum(level - 1e-12, 1e-300))
 
     values = every_value(x) if isinstance(x, Term) else np.array([x])
     if values is not None:
-        return _search(np.unique(values), excess, len(centre))
-    if not np.isfinite(spread).all():  # as for a time that may be `never`
-        ends = _bracket(excess, len(centre))
+        listed = np.unique(values)
+        first, last = np.full(len(level), -1.0), np.full(len(level), len(listed) - 1.0)
+        places = _first_reached(first, last, lambda at: excess(listed[at.astype(int)]))
+        return np.asarray(listed[places.astype(int)])
+    if step := _step(x):
+        return _rounded(step * _whole_root(lambda at: excess(step * (at + 0.5)), len(level)))
+    centre, spread = moments()
+    if not np.isfinite(spread).all():
+        ends = _bracket(excess, len(level))
         if not (reached := excess(ends[1])[0] >= 0).any():
-            return np.full(len(centre), np.inf)
+            return np.full(len(level), np.inf)
         return np.where(reached, _root(*ends, excess), np.inf)
     # Cantelli's inequality brackets it.
     reach = 1.001 * spread * np.sqrt([(1 - level) / level, level / (1 - level)]) + 1e-12
     low, high = bounds(x)
-    return _root(
-        np.maximum(centre - reach[0], low - 1e-12), np.minimum(centre + reach[1], high), excess
-    )
+    ends = np.maximum(centre - reach[0], low - 1e-12), np.minimum(centre + reach[1], high)
+    return _root(*ends, excess)
 
 
 def _bracket(excess: Callable[[Array], Array], cases: int) -> tuple[Array, Array]:
     """Widens an interval until it holds the level, or no more mass is finite."""
     low, high = np.full(cases, -1.0), np.ones(cases)
-    reachable = excess(np.full(cases, _LARGEST))[0] >= 0
-    for _ in range(_MOST_STEPS):
+    reachable = np.ones(cases, bool)
+    for step in range(_MOST_STEPS):
+        if step == _HOPEFUL_STEPS:
+            reachable = excess(np.full(cases, np.inf))[0] >= 0
         too_high, too_low = excess(low)[0] >= 0, reachable & (excess(high)[0] < 0)
         if not (too_high | too_low).any():
             break
@@ -81,17 +96,36 @@ def _bracket(excess: Callable[[Array], Array], cases: int) -> tuple[Array, Array
     return low, high
 
 
-def _search(values: Array, excess: Callable[[Array], Array], cases: int) -> Array:
-    low, high = np.zeros(cases, int), np.full(cases, len(values) - 1)
-    while (low < high).any():
-        middle = (low + high) // 2
-        reached = excess(values[middle])[0] >= 0
-        low, high = (
-            np.where(reached, low, np.minimum(middle + 1, high)),
-            np.where(reached, middle, high),
-        )
-    found: Array = values[high]
-    return found
+def _step(x: Expr) -> float | None:
+    """What all the values of a count or a time, or of a sum of them, are multiples of."""
+    if isinstance(x, Var):
+        return 1.0 if x.size or x.prior.whole else None
+    match args_of(x, ops.mul):
+        case (float(factor), inner) if step := _step(inner):
+            return abs(factor) * step
+    steps = set(map(_step, args_of(x, ops.add) or args_of(x, ops.sub)))
+    return steps.pop() if len(steps) == 1 else None
+
+
+def _whole_root(excess: Callable[[Array], Array], cases: int) -> Array:
+    """The least whole number that reaches the level, or infinity."""
+    low, high = _bracket(excess, cases)
+    reached = excess(high)[0] >= 0
+    return np.where(reached, _first_reached(np.where(reached, low, high), high, excess), np.inf)
+
+
+def _first_reached(low: Array, high: Array, excess: Callable[[Array], Array]) -> Array:
+    """Among the whole numbers above `low`, by halving."""
+    while (is_open := high - low > np.maximum(1, 1e-15 * np.abs(high))).any():
+        middle = np.where(is_open, (low + high) // 2, high)
+        reached = excess(middle)[0] >= 0
+        low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+    return high
+
+
+def _rounded(values: Array) -> Array:
+    """Without the last digits, by which 3 × 0.1 isn't 0.3."""
+    return np.array([float(f"{x:.15g}") + 0.0 for x in values])
 
 
 def _root(low: Array, high: Array, excess: Callable[[Array], Array]) -> Array:
@@ -121,5 +155,5 @@ def _root(low: Array, high: Array, excess: Callable[[Array], Array]) -> Array:
         moved_high = reached
     # At a jump, as for a count or a time, the answer is a round number that halving only nears.
     scale = 10.0 ** np.ceil(np.log10(np.maximum(100 * precision, 1e-300)))
-    rounded = np.array([float(f"{x:.15g}") for x in np.round(high / scale) * scale]) + 0.0
+    rounded = _rounded(np.round(high / scale) * scale)
     return np.where(np.abs(rounded - high) < 10 * precision, rounded, high)

@@ -17,9 +17,10 @@ class Inverse(Binding):
 
     effort = 20.0 * _HALVINGS
 
-    def __init__(self, variable: Leaf) -> None:
+    def __init__(self, variable: Leaf, whole: bool) -> None:
+        """A `whole` value is found only nearly enough to be rounded."""
         super().__init__("inverse", [variable])
-        self._variable = variable
+        self._variable, self._whole = variable, whole
 
     def evaluate(self, args: Args, values: dict[Term, Any]) -> Any:
         outer: dict[Term, Any] = {leaf: values[leaf] for leaf in self.free(args)}
@@ -29,4 +30,6 @@ class Inverse(Binding):
             middle = (low + high) / 2
             reached = evaluate(args[0], outer | {self._variable: np.sinh(middle)}) >= level
             low, high = np.where(reached, low, middle), np.where(reached, middle, high)
+            if self._whole and ((np.sinh(high) - np.sinh(low) < 0.25) | (low >= _REACH / 2)).all():
+                break
         return np.where(high < _REACH, np.sinh(high), np.inf)

@@ -33,6 +33,7 @@ from tbci.model.terms import (
     Var,
     evaluate,
     leaves_of,
+    subterms,
     variables,
 )
 from tbci.model.times import log_of_time
@@ -44,6 +45,9 @@ _FINEST_LEVEL = 5
 """A quantile at a jump may never settle, so its level need only be this much within tolerance."""
 _OBSTACLES = TooCostly, Unconverged
 """Asks that meet one together then meet it each by itself, and say where it is."""
+_UNDERFLOW = (
+    "it hangs on the logs of numbers too small for a float; give the prior a shape of 0.1 or more"
+)
 
 
 class Figure(NamedTuple):
@@ -168,6 +172,11 @@ class Asker:
         elif ask.kind in ("mean", "sd"):
             why = "it has no mean, as a ratio hasn't if its divisor can pass through 0"
             reasons = _where(np.isnan(values[0]), why)
+        if scene.targets and _looks_far_out(ask, values):
+            lost = moments.hangs_on_underflow(scene.targets[0], expect)
+            lost = np.broadcast_to(lost, len(given[0]))
+            values = np.where(lost, np.nan, values)
+            reasons |= _where(lost, _UNDERFLOW)
         for hole in scene.holes:
             if hole != 0:
                 gaps = posterior.beliefs.weigh([*scene.factors, ops.log(hole)])[0] > -np.inf
@@ -266,6 +275,13 @@ class Asker:
                 idle = posterior.beliefs.weigh([*scene.factors, ops.log(ops.not_(used))]) - given
                 if (idle[0] > -20).any():
                     yield f"{var.name} has no effect under part of the posterior"
+
+
+def _looks_far_out(ask: Ask, values: Array) -> bool:
+    """Whether the answer could hang on just how large a huge log is."""
+    constants = [x for term in subterms(ask.targets) for x in term.args if not isinstance(x, Term)]
+    marks = values[0] if ask.kind == "quantile" else constants
+    return ask.kind in ("mean", "sd") or bool((np.abs(marks) > moments.FAR_LOG).any())
 
 
 def _if_possible(posterior: Posterior) -> Bayesian | None:

@@ -81,13 +81,13 @@ def flattened(var: Var, prior: Distribution) -> tuple[Flat, Expr]:
     density = prior.log_inside(var)
     gentle = Degrees(1).of(density, True).get(var, 0) < INF
     scale = prior.params if type(prior) is Normal else (0.0, 1.0)
-    return (Gentle if gentle else Flat)(*prior.support(), *scale, *_small_powers(prior)), density
+    return (Gentle if gentle else Flat)(*prior.support(), *scale, *small_powers(prior)), density
 
 
-def _small_powers(prior: Distribution) -> Sequence[Expr]:
+def small_powers(prior: Distribution) -> Sequence[Expr]:
     """For each end, the shape that may put mass nearer to it than any float can be."""
     if isinstance(prior, Truncated):
-        whole = Flat(*prior.inner.support(), 0.0, 1.0, *_small_powers(prior.inner))
+        whole = Flat(*prior.inner.support(), 0.0, 1.0, *small_powers(prior.inner))
         return whole.between(*prior.support()).params[4:]
     shapes = {Beta: prior.params, Gamma: (*prior.params[:1], INF)}.get(type(prior), (INF, INF))
     return [shape if bounds(shape)[0] < _SMALL_POWER else INF for shape in shapes]

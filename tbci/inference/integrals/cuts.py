@@ -48,6 +48,8 @@ _MOST_RANKED = 6
 """Cuts of one variable whose order is unknown. Each pair of them is one more comparison."""
 _FARTHEST = 1e12
 """Where a chart stops."""
+_BEYOND_CHARTS = 1e130
+"""A piece that reached this far would be too wide for its nodes to find the mass."""
 _within_reach = Op("within reach", lambda x: np.clip(x, -_FARTHEST, _FARTHEST))
 # These compare without `less`, so that a cut's own arithmetic is not cut in its turn.
 _rising = Op("rising", lambda slope: (slope > 0) * 1.0, None, ops.UNIT)
@@ -258,7 +260,7 @@ def cut_at_comparisons(joint: Joint, cases: int, evenly: bool = False) -> Charte
 
 def _beyond_range(cuts: list[Cut], prior: Distribution) -> Iterator[tuple[Term, Expr]]:
     """The comparisons that have one outcome all through a variable's range, each with that."""
-    low, high = prior.interval()
+    low, high = np.clip(prior.interval(), -_BEYOND_CHARTS, _BEYOND_CHARTS)
     for comparison, at, true_below in cuts:
         if not isinstance(at, Term) and not low < at < high:
             yield comparison, true_below if at >= high else ops.not_(true_below)
