@@ -120,3 +120,8 @@ def test_a_folder_may_be_named_through_a_link(write, tmp_path):
 
 def test_the_package_is_marked_as_typed():
     assert Path(tbci.__file__).with_name("py.typed").is_file()
+
+
+def test_a_list_of_queries_has_to_be_unpacked():
+    with pytest.raises(TypeError, match=r"\*queries"):
+        tbci.compile(COIN).query(["P(Heads)"])

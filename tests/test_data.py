@@ -226,3 +226,17 @@ def test_a_cell_gives_each_group_its_own_value_of_a_real_or_a_given_atom(write):
     """
     # The posterior mean of the slope is dose * y / (1 + dose ^ 2).
     assert by_condition(text, "mean(slope)") == [("a", near(3 / 2)), ("b", near(2 / 5))]
+
+
+def test_a_group_is_the_same_with_a_zero_after_its_point(write):
+    write("t.csv", "lab,Heads\n2,1\n3,0\n")
+    write("u.csv", "lab,Heads\n2.0,1\n3.0,0\n")
+    text = COIN + 'data "t.csv" by "lab"; data "u.csv" by "lab"'
+    assert by_condition(text, "P(Heads)") == [("2", near(3 / 4)), ("3", near(1 / 4))]
+
+
+def test_a_trial_that_is_asked_about_before_its_turn_gets_a_note():
+    text = PAIR + "observe A, B\nobserve A, not B"
+    early, late = answers(text, "P(B) on trial 2 after trial 1", "P(B) on trial 1 after trial 2")
+    assert "comes later" in early.notes[0]
+    assert not late.notes

@@ -2,9 +2,10 @@
 
 from math import exp, log, pi, sqrt
 
+import numpy as np
 import pytest
 from asking import failure, near, values
-from scipy import stats
+from scipy import integrate, stats
 
 NORMAL = stats.norm(1, 1)
 
@@ -96,3 +97,16 @@ def test_what_cannot_be_solved_is_refused():
     assert "can't be solved for X" in failure(function_of_x("= X + exp(X)"), "mean(X | Y = 2)")
     text = "param w ~ uniform(1, 2)\n" + function_of_x("= w * X")
     assert "would fix w" in failure(text, "mean(w | X = 1, Y = 1.5)")
+
+
+def test_a_weibull_whose_shape_is_unknown():
+    text = """param k ~ uniform(0.5, 4); predicate E, T: real; rule E -> T
+    form E ~ exponential(1); form T = 10 * E ^ (1 / k)
+    observe T = 4; observe T = 9; observe T = 17
+    """
+
+    def weighted(k):
+        return stats.weibull_min(k, scale=10).pdf([4, 9, 17]).prod() * np.array([1, k]) / 3.5
+
+    total, moment = integrate.quad_vec(weighted, 0.5, 4)[0]
+    assert values(text, "log_evidence()", "mean(k)") == near([log(total), moment / total])

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import pytest
+from scipy import stats
 
 import tbci
 
@@ -97,3 +98,12 @@ def test_a_graph_with_an_unobserved_mixture_is_ranked():
         observe Z < 0.5
     """)
     assert f"{0.5 / (0.5 + 0.375):.6f}" in theory.space().to_text()
+
+
+def test_graphs_are_ranked_on_a_count_that_is_only_bounded():
+    found = space(
+        "given predicate A; predicate N: count; rule A -> N with probability 0.5",
+        "form N ~ poisson(2 + 3 * A); observe A, N >= 4",
+    )
+    with_edge, without = stats.poisson([5, 2]).sf(3)
+    assert found.graphs[0].posterior == pytest.approx(with_edge / (with_edge + without))

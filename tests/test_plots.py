@@ -239,3 +239,11 @@ def test_dot_needs_no_matplotlib(write):
     code = "import sys, tbci; tbci.load('diamond').space().plot('p.dot'); print(*sys.modules)"
     done = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
     assert "matplotlib" not in done.stdout.split()
+
+
+def test_each_bar_of_a_times_histogram_holds_whole_ticks():
+    text = "predicate T: time(0.1); form T ~ exponential(0.3)"
+    (axes,) = axes_of(text, "mean(T)", kind="posterior")
+    edges = np.array([bar.get_x() for bar in axes.patches])
+    assert len(edges) > 10
+    assert (edges / 0.1) % 1 == pytest.approx(0.5)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tbci.model import ops
 from tbci.model.ops import add, div, log, mul, neg, sub, where
-from tbci.model.terms import Expr, Leaf, Substitution, Term, leaves
+from tbci.model.terms import Expr, Leaf, Substitution, Term, bounds, leaves
 
 
 def linear_places(term: Term, among: Collection[Leaf]) -> Sequence[int] | None:
@@ -130,7 +130,16 @@ def _undone(term: Term, place: int, outer: Root) -> list[Root]:
             return _root_of_power(outer, known)
         if place and known > 0 and known != 1:
             return [outer.through(div(log(y), math.log(known)), positive, mul(y, math.log(known)))]
+    if op is ops.power and not place and bounds(term.args[0])[0] >= 0:
+        return [_root_of_unknown_power(outer, rest[0])]
     raise NotInvertible
+
+
+def _root_of_unknown_power(outer: Root, exponent: Expr) -> Root:
+    """Of a base that is never negative."""
+    scaled = outer.through(log(outer.value), ops.less(0.0, outer.value), outer.value)
+    inner = scaled.divided(exponent)
+    return inner.through(ops.exp(inner.value), 1.0, ops.exp(neg(inner.value)))
 
 
 def _root_of_power(outer: Root, exponent: float) -> list[Root]:

@@ -75,7 +75,7 @@ class Distribution:
     def quantile(self, u: Expr) -> Expr:
         """The value that a uniform draw of noise turns into."""
         x = Leaf("x")
-        found = Inverse(x)(self.cdf(ops.floor(x) if self.whole else x), u)
+        found = Inverse(x, self.whole)(self.cdf(ops.floor(x) if self.whole else x), u)
         return ops.floor(add(found, 0.5)) if self.whole else found
 
     def log_prob(self, x: Expr) -> Expr:

@@ -203,7 +203,9 @@ def ratings_of(question: Question, cases: int) -> list[float | None]:
 
 def _answers(question: Question, outcome: Outcome, names: list[str | None]) -> Iterator[Answer]:
     values, errors, method, reasons, notes = outcome
-    ratings = ratings_of(question, len(names))
+    ratings, on, after = ratings_of(question, len(names)), question.on_trial, question.after_trial
+    if on is not None and after is not None and on > after:
+        notes += ("`on trial` takes that trial's own values as seen, though it comes later",)
     rows = zip(names, values.tolist(), errors.tolist(), ratings, strict=True)
     for case, (name, value, error, rated) in enumerate(rows):
         if value == value:

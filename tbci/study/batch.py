@@ -11,9 +11,10 @@ from tbci import limits, mistakes
 from tbci.compiler.compilation import Compilation
 from tbci.compiler.queries import CheckedQuery, Question
 from tbci.compiler.scope import Cells, Unbatchable
+from tbci.compiler.spellings import folded
 from tbci.data.cells import Rows, TableCells
 from tbci.data.decoding import Decoded, decode
-from tbci.data.headers import Headers, Layout, check_near_misses
+from tbci.data.headers import Headers, Layout, check_near_misses, columns_read_by
 from tbci.data.trials import Block, Trials, observed
 from tbci.diagnostics import Diagnostic, Errors, listed
 from tbci.model.atoms import Atom
@@ -46,6 +47,7 @@ class Batch:
         self.unit = unit = checked or family.compilation(cases, more_cells(cells))
         self.program = program = family.program
         self.notes: list[Diagnostic] = []
+        self._read_by_queries = set(map(folded, columns_read_by(tuple(queries or ()))))
         self.layouts: list[Layout] = []
         self._tables: list[tuple[int, Rows, Decoded]] = []
 
@@ -132,7 +134,8 @@ class Batch:
 
     def _review(self, part: Rows, layout: Layout, lacking: list[Atom]) -> None:
         table = part.table
-        unread = [index for index in layout.unread if table.headers[index]]
+        read = {"", *self._read_by_queries}
+        unread = [index for index in layout.unread if folded(table.headers[index]) not in read]
         if unread:
             check_near_misses(table, unread, lacking)
             names = listed([f"`{table.headers[index]}`" for index in unread], 12)

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ from tbci.compiler.compilation import Compilation
 from tbci.compiler.ontology import Ontology, entities_named_in
 from tbci.compiler.program import Files, Program
 from tbci.compiler.scope import TRUTH, Cells, Env, Scope, Unbatchable
+from tbci.compiler.spellings import folded
 from tbci.data import readers
 from tbci.data.cells import Rows, TableCells, in_batches
 from tbci.data.decoding import codes_of, in_order_of_appearance
@@ -26,6 +28,9 @@ from tbci.syntax import tree
 
 Found = dict[tuple[str, str], Span]
 """Entities that the data name, by type and name."""
+
+_POINT_ZERO = re.compile(r"(^|=)(-?\d+)\.0+(?=$|, )")
+"""A data frame writes 2 as 2.0 if its column has a gap."""
 
 
 class Study(NamedTuple):
@@ -133,6 +138,7 @@ class Family:
     def _group(self) -> list[str]:
         """Numbers the groups of rows, which tables with the same `by` share, and names them."""
         numbers: dict[str, int] = {}
+        spellings: dict[str, str] = {}
         grouped = [(place, data) for place, data in enumerate(self.data) if data.by or data.by_row]
         for place, statement in grouped:
             if [name.casefold() for name in statement.by] != [
@@ -150,12 +156,27 @@ class Family:
             keys = codes_of(table, columns, rows) if columns else rows[:, None]
             first, kinds = in_order_of_appearance(keys)
             names = [_group_name(statement, table, columns, row) for row in rows[first].tolist()]
+            names = [spellings.setdefault(_POINT_ZERO.sub(r"\1\2", name), name) for name in names]
+            _warn_of_other_spellings(names, rows[first].tolist(), numbers, table, columns)
             cases = np.array([numbers.setdefault(name, len(numbers)) for name in names])[kinds]
             for name, row in zip(names, rows[first].tolist(), strict=True):
                 self._first_rows.setdefault(numbers[name], (statement, table, row))
             order = np.argsort(cases, kind="stable")
             self.parts[place] = Rows(table, rows[order], cases[order])
         return list(numbers)
+
+
+def _warn_of_other_spellings(
+    names: list[str], rows: list[int], earlier: Collection[str], table: Table, columns: list[int]
+) -> None:
+    """Of a group that an earlier table has."""
+    others = {folded(name): name for name in earlier}
+    for name, row in zip(names, rows, strict=True):
+        if name not in earlier and (other := others.get(folded(name))):
+            table.notes += table.error(
+                mistakes.LOOKALIKES, row, columns[0], other=other
+            ).diagnostics
+            return
 
 
 def _group_name(statement: tree.Data, table: Table, columns: list[int], row: int) -> str:

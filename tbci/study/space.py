@@ -31,6 +31,7 @@ from tbci.study.workspace import Workspace
 Count = int | float | None
 
 _MOST_TABULATED = 1 << 21
+_MOST_WEIGHED = 1024
 
 
 def explore(
@@ -75,10 +76,11 @@ class _Lister:
         )
         self._tabulator = Tabulator((c.taken, len(c.options)) for c in self._choices)
         self._axes = self._tabulator.axes
+        self._settings = math.prod(len(choice.options) for choice in self._choices)
 
     def graphs(self, top: int | None) -> list[Graph]:
         rows = None
-        if math.prod(len(choice.options) for choice in self._choices) <= _MOST_TABULATED:
+        if self._settings <= _MOST_TABULATED:
             with suppress(TooCostly):
                 rows = self._by_table(top)
         graphs = []
@@ -119,23 +121,35 @@ class _Lister:
         possible = beliefs[1].total[0, 0] > -np.inf
         seen: set[tuple[int, ...]] = set()
         # Graphs that the data rule out come last, in order of their prior.
-        for factors in [self._posterior, self._prior] if possible else [self._prior]:
-            for options in self._ranked(factors) if len(seen) != top else ():
+        stages = [(self._posterior, beliefs[1])] * bool(possible) + [(self._prior, beliefs[0])]
+        for factors, belief in stages:
+            for options in self._ranked(factors, belief) if len(seen) != top else ():
                 if tuple(options) not in seen:
                     seen.add(tuple(options))
-                    held = [
-                        ops.log(ops.equal(c.taken, float(o)))
-                        for c, o in zip(self._choices, options, strict=True)
-                    ]
-                    prior, posterior = (
-                        float(np.exp(each.weigh(held, RELATIVE)[0, 0])) for each in beliefs
-                    )
+                    prior, posterior = (math.exp(self._weight(options, each)) for each in beliefs)
                     yield options, prior, posterior if possible else math.nan
                 if len(seen) == top:
                     return
 
-    def _ranked(self, factors: list[Expr]) -> Iterator[list[int]]:
-        pieces, grid, weights = self._tabulator.discretised(factors)
+    def _weight(self, options: list[int], belief: Bayesian) -> float:
+        pairs = zip(self._choices, options, strict=True)
+        held = [ops.log(ops.equal(choice.taken, float(option))) for choice, option in pairs]
+        return float(belief.weigh(held, RELATIVE)[0, 0])
+
+    def _one_by_one(self, belief: Bayesian) -> list[list[int]]:
+        """For what no grid can hold, such as a count that isn't seen."""
+        every = map(list, itertools.product(*[range(len(c.options)) for c in self._choices]))
+        weighed = [(-self._weight(options, belief), options) for options in every]
+        return [options for cost, options in sorted(weighed) if cost < math.inf]
+
+    def _ranked(self, factors: list[Expr], belief: Bayesian) -> Iterator[list[int]]:
+        try:
+            pieces, grid, weights = self._tabulator.discretised(factors)
+        except TooCostly:
+            if self._settings > _MOST_WEIGHED:
+                raise
+            yield from self._one_by_one(belief)
+            return
         if not (found := large_loop(pieces)):
             for setting in best_settings(pieces, grid, weights, self._axes):
                 yield [setting[axis] for axis in self._axes]

@@ -159,7 +159,8 @@ def ratings(series: Sequence[Series]) -> Figure:
         axes.plot(ends, np.polyval(np.polyfit(x, y, 1), ends), color=GREY, lw=0.9, zorder=1)
         summary = f"r = {np.corrcoef(x, y)[0, 1]:.3f}, {summary}"
     axes.set_title(summary)
-    axes.set_xlabel(wrapped(f"model: {series[0].label}" if len(series) == 1 else "model"))
+    only = series[0].label if len(series) == 1 else ""
+    axes.set_xlabel(wrapped(f"model: {only}" if only else "model"))
     axes.set_ylabel("people")
     if len(series) > 1:
         legend(figure, handles)

@@ -48,12 +48,23 @@ def _without_rounding_error(values: Array) -> Array:
     return np.asarray(values.round(11 - int(np.log10(largest))) + 0.0)
 
 
+def _spacing(values: Array) -> float | None:
+    """The step of the grid that counts or times lie on."""
+    distinct = np.unique(values)
+    step = float(np.diff(distinct).min())
+    places = distinct / step
+    is_even = np.abs(places).max() < 1e7 and np.allclose(places, places.round(), 0, 1e-3)
+    return step if is_even else 1.0 if (distinct == distinct.round()).all() else None
+
+
 def _histogram(axes: Axes, values: Array, total: int, mode: float) -> None:
     """Its bars are darker inside the 95% interval, and it leaves out only the far tails."""
     start, low, high, end = np.quantile(values, [0.001, 0.025, 0.975, 0.999])
     edges = np.linspace(start, end, 36)
-    if (values == values.round()).all():
-        edges = np.arange(np.floor(start) - 0.5, end + 1, np.ceil((end - start + 1) / 60))
+    if tick := _spacing(values):
+        # A bar holds a whole number of ticks, or it would show false peaks.
+        first, last = np.floor(start / tick + 1e-6), end / tick
+        edges = tick * np.arange(first - 0.5, last + 1, np.ceil((last - first + 1) / 60))
     elif (share := np.sum(values == mode) / total) > _SPIKE:  # a density can't show its height
         values = values[values != mode]
         axes.axvline(mode, ymax=0.9, color=COLOURS[1], lw=2)
