@@ -3,6 +3,7 @@
 import math
 import random
 import tempfile
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 
@@ -129,7 +130,9 @@ class Batched:
             with suppress(tbci.TheoryError):  # a value may be out of its range
                 alone += theory.set(**setting).query(tolerance=0.03)
                 rows.append(setting)
-        together = self.solve(theory, rows) if rows else []
+        asked = Counter(answer.query for answer in alone)
+        is_grid = len(asked) * len(rows) == len(alone) and len(set(asked.values())) == 1
+        together = (self.solve if is_grid else as_rows)(theory, rows) if rows else []
         return [
             f"{own.query} is {own.value} {own.notes} alone, and {value} in a batch"
             for own, (value, error) in zip(alone, together, strict=True)
