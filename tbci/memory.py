@@ -21,6 +21,8 @@ _UNITS = "KMGT"
 _SHARE_FOR_TABLES = 0.75
 _BETWEEN_LOOKS = 1 / 64
 """The share of the allowance that is asked for from one look at the process to the next."""
+_OBJECTS_PER_SWEEP = 200_000
+_MOST_UNSWEPT = 4 * _OBJECTS_PER_SWEEP
 
 
 def in_bytes(size: str | float) -> float:
@@ -87,6 +89,33 @@ def within(size: float) -> Iterator[None]:
         raise mistakes.OUT_OF_MEMORY.at(None, limit=spelt(size)) from None
     finally:
         _current.reset(token)
+
+
+class _Collector:
+    """Puts off Python's search for cycles, since compiling makes many objects and frees few."""
+
+    def __init__(self) -> None:
+        self._unswept = 0
+
+    @contextmanager
+    def deferred(self) -> Iterator[None]:
+        thresholds, before = gc.get_threshold(), gc.get_stats()[0]["collections"]
+        gc.set_threshold(_OBJECTS_PER_SWEEP)
+        try:
+            yield
+        finally:
+            gc.set_threshold(*thresholds)
+            if thresholds[0] != _OBJECTS_PER_SWEEP:  # an outer call counts its inner ones
+                self._unswept += (gc.get_stats()[0]["collections"] - before) * _OBJECTS_PER_SWEEP
+
+    def catch_up(self) -> None:
+        """Frees what large jobs left, which would otherwise pile up from one to the next."""
+        if self._unswept >= _MOST_UNSWEPT:
+            self._unswept = 0
+            gc.collect()
+
+
+collector = _Collector()
 
 
 def allowed() -> float:

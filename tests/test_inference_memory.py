@@ -1,7 +1,9 @@
 """`--memory` decides what is exact, and work that outgrows it ends in a message."""
 
+import gc
 import itertools
 import re
+import weakref
 
 import numpy as np
 import pytest
@@ -79,3 +81,18 @@ def test_what_is_no_size_is_bad_usage(run, size):
     result = run(f"tbci query blicket --memory={size}")
     assert result.exit_code == 2
     assert "such as 500MB" in result.stderr
+
+
+def test_a_new_theory_frees_the_cycles_that_a_large_job_left():
+    class Knot:
+        pass
+
+    with memory.collector.deferred():
+        knot = Knot()
+        knot.itself, knot.objects = knot, [[] for _ in range(1_500_000)]
+        gc.collect()  # it is now among the old objects, which are seldom looked at
+        left = weakref.ref(knot)
+        del knot
+    assert left() is not None
+    tbci.compile("param p = 1")
+    assert left() is None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,10 +15,8 @@ from tbci.inference.sums.grid import TooCostly
 @contextmanager
 def diagnosed() -> Iterator[None]:
     """Infinities are ordinary in log space, and running out of room is the input's doing."""
-    thresholds = gc.get_threshold()
-    gc.set_threshold(200_000)  # compiling makes many objects and frees few, so sweeps are wasted
     try:
-        with np.errstate(all="ignore"):
+        with np.errstate(all="ignore"), memory.collector.deferred():
             yield
     except RecursionError:
         raise mistakes.LONG_CHAIN.at(None) from None
@@ -29,5 +26,3 @@ def diagnosed() -> Iterator[None]:
         raise refusal.diagnosis(None) from None
     except Unconverged:
         raise mistakes.UNCONVERGED.at(None) from None
-    finally:
-        gc.set_threshold(*thresholds)

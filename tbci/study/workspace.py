@@ -38,6 +38,7 @@ class Share(NamedTuple):
 
 class Workspace:
     def __init__(self, study: Study, tables: dict[Span, Table] | None = None) -> None:
+        memory.collector.catch_up()
         self.study = study
         self._tables = tables or {}
         self._checked: dict[Span | None, Compilation] = {}
