@@ -11,6 +11,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from threading import Lock
 from typing import Protocol
 from weakref import WeakSet
 
@@ -95,24 +96,36 @@ class _Collector:
     """Puts off Python's search for cycles, since compiling makes many objects and frees few."""
 
     def __init__(self) -> None:
-        self._unswept = 0
+        self._lock = Lock()
+        self._calls = self._sweeps_before = self._unswept = 0
+        self._thresholds = gc.get_threshold()
 
     @contextmanager
     def deferred(self) -> Iterator[None]:
-        thresholds, before = gc.get_threshold(), gc.get_stats()[0]["collections"]
-        gc.set_threshold(_OBJECTS_PER_SWEEP)
+        """Calls nest, and overlap among threads, so the last to end puts things back."""
+        with self._lock:
+            if not self._calls:
+                self._thresholds, self._sweeps_before = gc.get_threshold(), _sweeps()
+                gc.set_threshold(_OBJECTS_PER_SWEEP)
+            self._calls += 1
         try:
             yield
         finally:
-            gc.set_threshold(*thresholds)
-            if thresholds[0] != _OBJECTS_PER_SWEEP:  # an outer call counts its inner ones
-                self._unswept += (gc.get_stats()[0]["collections"] - before) * _OBJECTS_PER_SWEEP
+            with self._lock:
+                self._calls -= 1
+                if not self._calls:
+                    self._unswept += (_sweeps() - self._sweeps_before) * _OBJECTS_PER_SWEEP
+                    gc.set_threshold(*self._thresholds)
 
     def catch_up(self) -> None:
         """Frees what large jobs left, which would otherwise pile up from one to the next."""
         if self._unswept >= _MOST_UNSWEPT:
             self._unswept = 0
             gc.collect()
+
+
+def _sweeps() -> int:
+    return int(gc.get_stats()[0]["collections"])
 
 
 collector = _Collector()

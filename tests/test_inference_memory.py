@@ -4,6 +4,7 @@ import gc
 import itertools
 import re
 import weakref
+from contextlib import ExitStack
 
 import numpy as np
 import pytest
@@ -96,3 +97,11 @@ def test_a_new_theory_frees_the_cycles_that_a_large_job_left():
     assert left() is not None
     tbci.compile("param p = 1")
     assert left() is None
+
+
+def test_calls_that_overlap_as_threads_do_put_the_collector_back():
+    before = gc.get_threshold()
+    with ExitStack() as second, ExitStack() as first:
+        first.enter_context(memory.collector.deferred())
+        second.enter_context(memory.collector.deferred())
+    assert gc.get_threshold() == before
