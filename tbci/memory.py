@@ -11,7 +11,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from threading import Lock
 from typing import Protocol
 from weakref import WeakSet
 
@@ -22,8 +21,6 @@ _UNITS = "KMGT"
 _SHARE_FOR_TABLES = 0.75
 _BETWEEN_LOOKS = 1 / 64
 """The share of the allowance that is asked for from one look at the process to the next."""
-_OBJECTS_PER_SWEEP = 200_000
-_MOST_UNSWEPT = 4 * _OBJECTS_PER_SWEEP
 
 
 def in_bytes(size: str | float) -> float:
@@ -90,45 +87,6 @@ def within(size: float) -> Iterator[None]:
         raise mistakes.OUT_OF_MEMORY.at(None, limit=spelt(size)) from None
     finally:
         _current.reset(token)
-
-
-class _Collector:
-    """Puts off Python's search for cycles, since compiling makes many objects and frees few."""
-
-    def __init__(self) -> None:
-        self._lock = Lock()
-        self._calls = self._sweeps_before = self._unswept = 0
-        self._thresholds = gc.get_threshold()
-
-    @contextmanager
-    def deferred(self) -> Iterator[None]:
-        """Calls nest, and overlap among threads, so the last to end puts things back."""
-        with self._lock:
-            if not self._calls:
-                self._thresholds, self._sweeps_before = gc.get_threshold(), _sweeps()
-                gc.set_threshold(_OBJECTS_PER_SWEEP)
-            self._calls += 1
-        try:
-            yield
-        finally:
-            with self._lock:
-                self._calls -= 1
-                if not self._calls:
-                    self._unswept += (_sweeps() - self._sweeps_before) * _OBJECTS_PER_SWEEP
-                    gc.set_threshold(*self._thresholds)
-
-    def catch_up(self) -> None:
-        """Frees what large jobs left, which would otherwise pile up from one to the next."""
-        if self._unswept >= _MOST_UNSWEPT:
-            self._unswept = 0
-            gc.collect()
-
-
-def _sweeps() -> int:
-    return int(gc.get_stats()[0]["collections"])
-
-
-collector = _Collector()
 
 
 def allowed() -> float:

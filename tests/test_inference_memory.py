@@ -12,6 +12,7 @@ from asking import near
 
 import tbci
 from tbci import memory
+from tbci.study.garbage import collector
 
 EVERY_BLOCK = "P(B is Blicket) for B in Block"
 
@@ -88,7 +89,7 @@ def test_a_new_theory_frees_the_cycles_that_a_large_job_left():
     class Knot:
         pass
 
-    with memory.collector.deferred():
+    with collector.deferred():
         knot = Knot()
         knot.itself, knot.objects = knot, [[] for _ in range(1_500_000)]
         gc.collect()  # it is now among the old objects, which are seldom looked at
@@ -102,6 +103,6 @@ def test_a_new_theory_frees_the_cycles_that_a_large_job_left():
 def test_calls_that_overlap_as_threads_do_put_the_collector_back():
     before = gc.get_threshold()
     with ExitStack() as second, ExitStack() as first:
-        first.enter_context(memory.collector.deferred())
-        second.enter_context(memory.collector.deferred())
+        first.enter_context(collector.deferred())
+        second.enter_context(collector.deferred())
     assert gc.get_threshold() == before

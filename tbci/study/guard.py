@@ -10,13 +10,14 @@ import numpy as np
 from tbci import memory, mistakes
 from tbci.inference.draws import Unconverged
 from tbci.inference.sums.grid import TooCostly
+from tbci.study.garbage import collector
 
 
 @contextmanager
 def diagnosed() -> Iterator[None]:
     """Infinities are ordinary in log space, and running out of room is the input's doing."""
     try:
-        with np.errstate(all="ignore"), memory.collector.deferred():
+        with np.errstate(all="ignore"), collector.deferred():
             yield
     except RecursionError:
         raise mistakes.LONG_CHAIN.at(None) from None

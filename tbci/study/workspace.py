@@ -18,6 +18,7 @@ from tbci.diagnostics import Diagnostic, Errors, Span, TheoryError
 from tbci.model.terms import Array
 from tbci.study.batch import Batch
 from tbci.study.conditions import Family, Study, compilations_without_data, families
+from tbci.study.garbage import collector
 from tbci.syntax import tree
 
 T = TypeVar("T")
@@ -38,7 +39,7 @@ class Share(NamedTuple):
 
 class Workspace:
     def __init__(self, study: Study, tables: dict[Span, Table] | None = None) -> None:
-        memory.collector.catch_up()
+        collector.catch_up()
         self.study = study
         self._tables = tables or {}
         self._checked: dict[Span | None, Compilation] = {}
