@@ -47,7 +47,7 @@ class Batch:
         self.unit = unit = checked or family.compilation(cases, more_cells(cells))
         self.program = program = family.program
         self.notes: list[Diagnostic] = []
-        self._read_by_queries = set(map(folded, columns_read_by(tuple(queries or ()))))
+        self._queries = tuple(queries or ())
         self.layouts: list[Layout] = []
         self._tables: list[tuple[int, Rows, Decoded]] = []
 
@@ -134,8 +134,10 @@ class Batch:
 
     def _review(self, part: Rows, layout: Layout, lacking: list[Atom]) -> None:
         table = part.table
-        read = {"", *self._read_by_queries}
-        unread = [index for index in layout.unread if folded(table.headers[index]) not in read]
+        unread = [index for index in layout.unread if folded(table.headers[index])]
+        if unread:
+            asked = set(map(folded, columns_read_by(self._queries)))
+            unread = [index for index in unread if folded(table.headers[index]) not in asked]
         if unread:
             check_near_misses(table, unread, lacking)
             names = listed([f"`{table.headers[index]}`" for index in unread], 12)

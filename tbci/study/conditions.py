@@ -157,7 +157,8 @@ class Family:
             first, kinds = in_order_of_appearance(keys)
             names = [_group_name(statement, table, columns, row) for row in rows[first].tolist()]
             names = [spellings.setdefault(_POINT_ZERO.sub(r"\1\2", name), name) for name in names]
-            _warn_of_other_spellings(names, rows[first].tolist(), numbers, table, columns)
+            if numbers:
+                _warn_of_other_spellings(names, rows[first].tolist(), numbers, table, columns)
             cases = np.array([numbers.setdefault(name, len(numbers)) for name in names])[kinds]
             for name, row in zip(names, rows[first].tolist(), strict=True):
                 self._first_rows.setdefault(numbers[name], (statement, table, row))

@@ -279,9 +279,12 @@ class Asker:
 
 def _looks_far_out(ask: Ask, values: Array) -> bool:
     """Whether the answer could hang on just how large a huge log is."""
-    constants = [x for term in subterms(ask.targets) for x in term.args if not isinstance(x, Term)]
-    marks = values[0] if ask.kind == "quantile" else constants
-    return ask.kind in ("mean", "sd") or bool((np.abs(marks) > moments.FAR_LOG).any())
+    if ask.kind in ("mean", "sd"):
+        return True
+    if ask.kind == "quantile":
+        return bool((np.abs(values[0]) > moments.FAR_LOG).any())
+    constants = (x for term in subterms(ask.targets) for x in term.args if not isinstance(x, Term))
+    return any(abs(x) > moments.FAR_LOG for x in constants)
 
 
 def _if_possible(posterior: Posterior) -> Bayesian | None:

@@ -121,8 +121,8 @@ class _Lister:
         possible = beliefs[1].total[0, 0] > -np.inf
         seen: set[tuple[int, ...]] = set()
         # Graphs that the data rule out come last, in order of their prior.
-        stages = [(self._posterior, beliefs[1])] * bool(possible) + [(self._prior, beliefs[0])]
-        for factors, belief in stages:
+        by_prior, by_posterior = zip((self._prior, self._posterior), beliefs, strict=True)
+        for factors, belief in [by_posterior, by_prior] if possible else [by_prior]:
             for options in self._ranked(factors, belief) if len(seen) != top else ():
                 if tuple(options) not in seen:
                     seen.add(tuple(options))
